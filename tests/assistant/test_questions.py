@@ -310,3 +310,9 @@ def test_a_badly_declared_tool_is_refused_at_the_start(make, options):
 
     with pytest.raises(ToolDefinitionError, match="drop"):
         make(tools=[tool(drop, **{"side_effect": "irreversible", **options})])
+
+
+def test_the_policy_sees_a_host_call_as_it_would_run(make, shop):
+    assistant = make(ask=lambda tool, call: call.arguments["euros"] == 500)
+    assert (assistant.run_tool("pay", {"euros": "500"}).rejected, shop.done) == ("unconfirmed", [])
+    assert assistant.run_tool("pay").calls[0].code == "missing_data"

@@ -150,3 +150,71 @@ def test_assistants_leave_no_threads(shop):
     for thread in set(threading.enumerate()) - before:
         thread.join(30)
         assert not thread.is_alive()
+
+
+def test_a_record_from_another_thread_does_not_make_the_assistant_busy(make):
+    assistant, streams = make("Hello."), []
+
+    def send_meanwhile(event, state):
+        unsubscribe()
+        sender = threading.Thread(target=lambda: streams.append(assistant.stream("Hi")))
+        sender.start()
+        sender.join()
+
+    unsubscribe = assistant.subscribe(send_meanwhile)
+    assistant.record("scrolled")
+    assert streams[0].result().reply == "Hello."
+
+
+def test_a_tool_never_waits_for_the_turns_that_wait_for_it(make):
+    def act():
+        started.set()
+        queued.wait()
+        assistant.record("from the tool")
+        return assistant.send("Inner").rejected
+
+    started, queued = threading.Event(), threading.Event()
+    assistant = make(ToolCall("act"), tools=[act], tool_timeout=5)
+    first = assistant.stream("One")
+    started.wait()
+    assistant.stop()
+    second = assistant.stream("Two")
+    assistant.stop()
+    queued.set()
+    assert (first.result().calls[0].result, second.result().error.code) == ("busy", "stopped")
+
+
+def test_an_event_loop_never_waits_for_its_own_tool(make):
+    async def main():
+        async def slow():
+            started.set()
+            await go_on.wait()
+
+        started, go_on = asyncio.Event(), asyncio.Event()
+        assistant = make(ToolCall("slow"), tools=[slow], tool_timeout=5)
+        turn = assistant.stream("Go")
+        await started.wait()
+        assistant.stop()
+        assistant.record("pressed stop")
+        with pytest.raises(AssistantBusyError):
+            assistant.new_conversation()
+        assert assistant.send("Hi").rejected == "busy"
+        go_on.set()
+        assert ((await turn).calls[0].status, assistant.state.items[-1].text) == ("done", "pressed stop")
+
+    asyncio.run(main())
+
+
+@pytest.mark.timeout(20)
+def test_a_blocked_event_loop_is_not_waited_for(make):
+    async def ping(): ...
+
+    async def main():
+        assistant, running = make(ToolCall("ping"), "Next.", tools=[ping]), threading.Event()
+        assistant.subscribe(lambda event, state: state.phase == "running" and running.set())
+        first = assistant.stream("One")
+        running.wait()
+        first.cancel()
+        return assistant.send("Two").reply
+
+    assert asyncio.run(main()) == "Next."

@@ -5,14 +5,25 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from local_inference import FileStore, Reply, Snapshot, SnapshotError, ToolCall
-from local_inference.testing import RecordingToolkit, scripted_assistant
+from local_inference import (
+    BeforeModel,
+    FileStore,
+    InvalidArgumentError,
+    Reply,
+    Screen,
+    Snapshot,
+    SnapshotError,
+    ToolCall,
+    ToolResult,
+)
+from local_inference.testing import Output, RecordingToolkit, scripted_assistant
 
 SAMPLE = Path(__file__).parent / "samples" / "conversation-v1.json"
 PAY = ToolCall("pay", {"euros": 5})
@@ -282,3 +293,69 @@ def test_kills_lose_no_finished_turn_and_run_no_call_twice(store):
     assert ran and len(ran) == len(set(ran))
     assert len(list(store.folder.glob("*.partial"))) <= 1
     print(f"{len(ran)} calls ran, and {list(statuses.values()).count('unknown')} were left unknown.")
+
+
+def test_closing_saves_the_records_that_still_wait(make, store):
+    assistant = make(Output("A long answer", pause_after=1), store=store)
+    turn = assistant.stream("Go")
+    assistant.engine.wait_until_paused()
+    assistant.record("paid by card")
+    assistant.close()
+    assert (turn.result().error.code, store.load(store.list()[0].id)[0].items[-1].text) == ("stopped", "paid by card")
+
+
+@pytest.mark.parametrize("leave", ["close", "new_conversation"])
+def test_a_save_that_failed_is_tried_again_before_the_conversation_is_left(make, store, leave):
+    store.folder.touch()
+    assistant = make("Hello.", store=store)
+    assert assistant.send("Hi").error.code == "not_saved"
+    store.folder.unlink()
+    getattr(assistant, leave)()
+    assert [saved.title for saved in store.list()] == ["Hi"]
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda assistant: assistant.run_tool("caf\udce9"),
+        lambda assistant: assistant.run_tool("give", {"what": "code"}),
+        lambda assistant: assistant.run_tool("give", {"what": "collection"}),
+        lambda assistant: assistant.send("screen"),
+        lambda assistant: assistant.send("number"),
+    ],
+)
+def test_nothing_from_the_app_makes_a_conversation_impossible_to_save(make, store, spoil):
+    def give(what: str):
+        return ToolResult([], **{what: "caf\udce9"})
+
+    def before_model(text):
+        return BeforeModel(Reply("Here.", screen=Screen({"screen": "caf\udce9", "number": 7}.get(text, "fine"))))
+
+    assistant = make(tools=[give], store=store, before_model=before_model)
+    with suppress(InvalidArgumentError):
+        spoil(assistant)
+    assert assistant.send("Hi").ok
+    assert store.load(assistant.state.conversation_id)[0] == assistant.snapshot()
+
+
+def test_a_long_conversation_is_saved_whole_as_it_changes(make, store):
+    assistant = make(PAY, "Paid.", store=store)
+
+    def on_disk():
+        return Snapshot.parse((store.folder / f"{assistant.state.conversation_id}.json").read_bytes())
+
+    assistant.send("Pay")
+    for number in range(70):
+        assistant.record(f'"items":[] {number}')
+        assert on_disk() == assistant.snapshot()
+    assistant.confirm(True)
+    assert (on_disk(), on_disk().items[1].status) == (assistant.snapshot(), "done")
+
+
+def test_a_folder_that_cannot_be_used_is_a_typed_error(store):
+    store.folder.touch()
+    for use in (lambda: store.delete("a"), lambda: store.save(Snapshot()), lambda: store.claim("a")):
+        with pytest.raises(SnapshotError, match="conversazioni"):
+            use()
+    with pytest.raises(InvalidArgumentError):
+        FileStore(7)

@@ -5,15 +5,18 @@ import signal
 import sqlite3
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
 from local_inference import (
+    FileStore,
     InvalidArgumentError,
     OutcomeUnknownError,
     TextDelta,
     ToolCall,
     ToolContext,
+    ToolDefinitionError,
     ToolResult,
     tool,
 )
@@ -23,6 +26,12 @@ from local_inference.testing import Output, RecordingToolkit, Says, ScriptError
 PRICE = ToolCall("price", {"product": "kettle"})
 OTHER_PRICE = ToolCall("price", {"product": "lamp"})
 RAW_CALL = '<tool_call>\n{"name": "price", "arguments": {"product": "kettle"}}\n</tool_call>'
+
+
+@pytest.fixture
+def database():
+    with closing(sqlite3.connect(":memory:")) as connection:
+        yield connection
 
 
 def roles(assistant):
@@ -204,7 +213,7 @@ def test_only_a_slow_tool_gets_a_status_label(make):
 
 @pytest.mark.parametrize("error", [ValueError("no such city"), SystemExit("no such city")])
 @pytest.mark.parametrize("is_async", [False, True])
-def test_a_tool_that_raises_fails_the_turn_or_is_told_to_the_model(make, say, error, is_async):
+def test_a_tool_that_raises_fails_the_turn_or_is_told_to_the_model(make, say, caplog, error, is_async):
     def plain():
         raise error
 
@@ -216,8 +225,9 @@ def test_a_tool_that_raises_fails_the_turn_or_is_told_to_the_model(make, say, er
     outcome = say(assistant, "Go")
     assert (outcome.error.code, outcome.error.cause, outcome.calls[0].status) == ("tool_error", error, "error")
     assistant.configure(on_tool_error="tell", keep_conversation=False)
+    caplog.clear()
     assert say(assistant, "Go").reply == "Sorry."
-    assert "no such city" in assistant.engine.prompts[-1]
+    assert "no such city" in assistant.engine.prompts[-1] and "no such city" in caplog.text
 
 
 def test_async_tools_run_on_the_loop_that_awaits_the_turn(make):
@@ -256,11 +266,9 @@ def test_tools_see_the_callers_context_variables(make, say):
     assert say(assistant, "Go").calls[0].result == "ada"
 
 
-def test_without_a_timeout_a_tool_runs_in_the_callers_thread(make):
-    database = sqlite3.connect(":memory:")
+def test_without_a_timeout_a_tool_runs_in_the_callers_thread(make, database):
     query = tool(lambda: database.execute("select 42").fetchone()[0], name="query")
     assert make(ToolCall("query"), "Done.", tools=[query], tool_timeout=None).send("Go").calls[0].result == "42"
-    database.close()
 
 
 def test_a_tool_may_use_the_same_model_but_not_start_a_turn(make):
@@ -328,3 +336,120 @@ def test_a_tool_may_close_its_assistant(make):
     states = assistant.states()
     assert assistant.send("Bye").calls[0].status == "done"
     assert states.result().phase == "closed"
+
+
+@pytest.mark.parametrize("policy", ["fail", "tell"])
+@pytest.mark.parametrize("kind", ["sqlite", "local", "wrapped"])
+def test_an_object_of_another_thread_fails_the_turn_and_names_the_fix(make, say, caplog, database, policy, kind):
+    local = threading.local()
+    local.user = "ada"
+
+    def query():
+        try:
+            return local.user if kind == "local" else database.execute("select 42")
+        except sqlite3.Error as error:
+            raise RuntimeError("The query failed.") if kind == "wrapped" else error  # noqa: B904
+
+    error = say(make(ToolCall("query"), tools=[query], on_tool_error=policy), "Go").error
+    assert (error.code, type(error.cause), bool(error.cause.__cause__)) == ("tool_error", ToolDefinitionError, True)
+    assert all(word in str(error.cause) for word in ("query", "check_same_thread=False", "tool_timeout=None"))
+    assert str(error.cause) in caplog.text
+
+
+def test_the_developer_hears_of_a_thread_error_that_the_tool_caught(make, caplog, database):
+    def query():
+        try:
+            return database.execute("select 42")
+        except sqlite3.Error as error:
+            return {"error": str(error)}
+
+    assert make(ToolCall("query"), "Sorry.", tools=[query]).send("Go").ok
+    assert "check_same_thread=False" in caplog.text
+
+
+def test_a_hook_of_a_streamed_turn_names_the_fix_too(make, database):
+    assistant = make(context_line=lambda: database.execute("select 'Hi'").fetchone()[0])
+    assert "check_same_thread=False" in str(assistant.stream("Go").result().error.cause)
+
+
+def test_streamed_turns_keep_one_thread_for_their_tools(make):
+    threads = []
+    where = tool(lambda: threads.append(threading.current_thread()), name="where")
+    assistant = make(*[ToolCall("where"), "Done."] * 2, tools=[where], tool_timeout=None)
+    assert assistant.stream("Go").result().ok and assistant.stream("Go").result().ok
+    assert threads[0] is threads[1]
+
+
+def test_an_unknown_outcome_keeps_its_cause_and_the_tools_thread(make):
+    threads = []
+
+    def unsure():
+        threads.append(threading.current_thread())
+        raise OutcomeUnknownError("The line dropped.")
+
+    assistant = make(tools=[unsure])
+    assert [str(assistant.run_tool("unsure").error.cause) for _ in range(2)] == ["The line dropped."] * 2
+    assert threads[0] is threads[1]
+
+
+def test_rows_are_read_where_the_tool_ran_and_keep_their_names(make, say):
+    @tool(collection="rows")
+    def rows():
+        opened.append(database := sqlite3.connect(":memory:", check_same_thread=False))
+        database.row_factory = sqlite3.Row
+        return database.execute("select 1 as id, 'two' || char(10) || '2. lines' as text")
+
+    opened = []
+    assert say(make(ToolCall("rows"), "One.", tools=[rows]), "Go").calls[0].result == "1. id: 1, text: two 2. lines"
+    opened[0].close()
+
+
+def test_a_generator_is_run_as_the_tool(make):
+    def broken():
+        yield 1
+        raise ValueError("Half way.")
+
+    async def endless():
+        yield 1
+
+    assert str(make(tools=[broken]).run_tool("broken").error.cause) == "Half way."
+    with pytest.raises(ToolDefinitionError, match="endless"):
+        make(tools=[endless])
+
+
+def test_a_round_with_a_question_in_it_is_not_repeated_either(make, shop):
+    calls = [ToolCall("star", {"number": 1}), ToolCall("pay", {"euros": 5})]
+    assistant = make(calls, calls, "Both done.")
+    assistant.run_tool("list_orders")
+    assistant.send("Star it and pay")
+    assert (assistant.confirm(True).reply, shop.done) == ("Both done.", [("star", "A"), ("pay", 5)])
+
+
+def test_ctrl_c_after_the_answer_loses_nothing(make, tmp_path):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    assistant = make("Hello.", store=FileStore(tmp_path))
+    assistant.engine.anticipate = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        assistant.send("Hi")
+    saved = assistant.store.load(assistant.state.conversation_id)[0]
+    assert (saved, saved.items[-1].text, saved.work) == (assistant.snapshot(), "Hello.", None)
+
+
+def test_a_tool_that_was_left_behind_does_not_hold_up_the_next(make, shop):
+    def leave(event, state):
+        if isinstance(event, ToolStatus):
+            toolkit.wait_until_held()
+            unsubscribe()
+            raise KeyboardInterrupt
+
+    toolkit = RecordingToolkit([shop.price])
+    assistant = make(PRICE, tools=[toolkit, shop.list_orders], status_delay=0, tool_timeout=5)
+    unsubscribe = assistant.subscribe(leave)
+    toolkit.hold()
+    with pytest.raises(KeyboardInterrupt):
+        assistant.send("Go")
+    outcome = assistant.run_tool("list_orders")
+    toolkit.release()
+    assert [item.status for item in (assistant.state.items[1], *outcome.calls)] == ["unknown", "done"]

@@ -109,3 +109,14 @@ def test_the_fixtures_in_another_project(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "local_inference.testing.fixtures", "-p", "no:cacheprovider"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "2 passed" in output and "1 scripted replies were never used" in output, output
+
+
+def test_a_misspelt_answer_does_not_let_the_real_tool_run():
+    with pytest.raises(ScriptError, match="wether"):
+        RecordingToolkit([weather], answers={"wether": "wet"})
+
+
+@pytest.mark.parametrize("line", [CALL, {"name": CALL.name, "arguments": CALL.arguments}, Says(calls=[CALL])])
+def test_a_script_may_be_one_line(line):
+    with scripted_assistant(line, tools=[weather], replies=lambda *_: "Dry.") as assistant:
+        assert assistant.send("Rain?").calls[0].call == CALL

@@ -21,7 +21,7 @@ from local_inference.assistant.store import FileStore
 from local_inference.assistant.toolkit import Tools, Toolset
 from local_inference.assistant.turn import Turn
 from local_inference.chat.messages import ToolCall
-from local_inference.core.checks import check_type
+from local_inference.core.checks import check_type, encode_text
 from local_inference.core.errors import InvalidArgumentError
 from local_inference.core.stream import Stream
 from local_inference.delivery.progress import Progress
@@ -91,13 +91,13 @@ class Assistant:
         return self._runner.stream(self._job(message))
 
     async def asend(self, text: str) -> Outcome:
-        return await self.stream(text)
+        return await self._runner.stream(self._job(text), events=False)
 
     async def aact(self, action: Action) -> Outcome:
-        return await self.stream(action)
+        return await self._runner.stream(self._job(action), events=False)
 
     async def aconfirm(self, yes: bool) -> Outcome:
-        return await self._runner.stream(self._confirmation(yes))
+        return await self._runner.stream(self._confirmation(yes), events=False)
 
     def stop(self) -> None:
         """End the writing. A running tool sees `context.cancelled`, and what it does is still recorded."""
@@ -115,7 +115,7 @@ class Assistant:
     async def arun_tool(
         self, name: str, arguments: Mapping[str, Any] | None = None, *, confirmed: bool = False
     ) -> Outcome:
-        return await self._runner.stream(_host_job(name, arguments, confirmed))
+        return await self._runner.stream(_host_job(name, arguments, confirmed), events=False)
 
     def record(self, action: str) -> None:
         """Put something that the user did in the app in the transcript, and tell the model with the next message."""
@@ -177,6 +177,7 @@ class Assistant:
         if keeper.store is None:
             raise InvalidArgumentError("resume() needs an assistant with a store.")
         with self._runner.between_turns() as ledger:
+            self._runner.retry_save(ledger)  # It may be the conversation that is asked for.
             snapshot, stamp = keeper.store.load(conversation_id)
             self._switch(ledger, snapshot, decline_pending, partial(keeper.follow, snapshot, stamp))
 
@@ -205,9 +206,10 @@ class Assistant:
         self, ledger: Ledger, snapshot: Snapshot, decline: bool = False, follow: Callable[[], None] = lambda: None
     ) -> None:
         parts = self._parts
+        self._runner.retry_save(ledger)
         parts.toolset.reset()
         follow()
-        ledger.now = snapshot
+        ledger.now, parts.keeper.behind = snapshot, False
         parts.keeper.recover(ledger, decline=decline)
         ledger.changes, ledger.outdated_screens = [(ConversationChanged(snapshot.id), ledger.now)], True
         if ledger.now != snapshot:
@@ -233,6 +235,7 @@ class Assistant:
 
 
 def _host_job(name: str, arguments: Mapping[str, Any] | None, confirmed: bool) -> Job:
+    encode_text("A tool's name", name)
     check_type("confirmed", confirmed, bool)
     call = ToolCall(name, json_object(arguments or {}))
     return Job(partial(Turn.host_call, call=call, confirmed=confirmed), by_host=True)

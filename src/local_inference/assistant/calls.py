@@ -53,7 +53,7 @@ class Calls:
             step, arguments = self.bind(step)
             tool = self._toolset.by_name[step.call.name]
             yield from self._consult_hook(step)
-            if not confirmed and (yield from self.needs_question(tool, step)):
+            if not confirmed and (yield from self._needs_question(tool, step)):
                 yield from self._ask(tool, step)
                 return None
         except Unfit as unfit:
@@ -83,7 +83,15 @@ class Calls:
                 raise Unfit("list_changed", self._texts.result_list_changed.format(collection=pick.collection))
         return replace(step, call=call, picks=picks), arguments
 
-    def needs_question(self, tool: Tool, step: Step) -> Logic[bool]:
+    def would_ask(self, step: Step) -> Logic[bool]:
+        """What the policy says of the call as it would run. One that cannot run asks nothing."""
+        try:
+            step = self.bind(step)[0]
+        except Unfit:
+            return False
+        return (yield from self._needs_question(self._toolset.by_name[step.call.name], step))
+
+    def _needs_question(self, tool: Tool, step: Step) -> Logic[bool]:
         policy = self._settings.ask
         if callable(policy):
             return bool((yield Hook("ask", policy, (tool, deepcopy(step.call)), bool)))
@@ -153,13 +161,13 @@ class Calls:
         ledger.outdated_screens |= tool.side_effect != "none"
         if isinstance(value, Unknown):
             ledger.settle_unknown(step, "timeout")
-            raise TurnFailed("timeout", tool=tool.name)
+            raise TurnFailed("timeout", value.cause, tool.name)
         if isinstance(value, Raised):
             result = ToolResult.error("exception", f"{type(value.error).__name__}: {value.error}")
         else:
             result = value if isinstance(value, ToolResult) else ToolResult(value)
         item = self._record(tool, step, result)
-        if isinstance(value, Raised) and self._settings.on_tool_error == "fail":
+        if isinstance(value, Raised) and not value.tell:
             raise TurnFailed("tool_error", value.error, tool.name)
         if record_first:
             yield Save()

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import inspect
 import logging
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, ValuesView
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import date
 from functools import partial
 from typing import Any
 
-from local_inference.assistant import effects
+from local_inference.assistant import affinity, effects
 from local_inference.assistant.effects import Logic, Raised, TurnFailed, Unknown
 from local_inference.assistant.errors import OutcomeUnknownError
 from local_inference.assistant.gate import TurnFeed
@@ -23,9 +22,11 @@ from local_inference.assistant.results import ToolContext, encodable
 from local_inference.assistant.state import Event, Failure, Outcome, PhaseChanged, ToolStatus
 from local_inference.assistant.turn import Turn
 from local_inference.assistant.workers import caught
+from local_inference.chat.errors import ToolDefinitionError
 from local_inference.chat.model import ChatModel
 from local_inference.chat.result import ChatResult, ChatStream
 from local_inference.chat.syntax.types import CallDelta, ReasoningDelta, TextDelta
+from local_inference.chat.tools import Tool
 from local_inference.core.errors import LocalInferenceError, PromptTooLongError
 
 _POLL_SECONDS = 0.1
@@ -43,27 +44,33 @@ class Driver:
 
     def run(self, start: Callable[[Turn], Logic[None]], *, by_host: bool = False) -> Outcome:
         ledger, turn = self._ledger, self._turn
-        failure = None
+        failure, ended = None, False
         try:
-            self._drive(start(turn))
-        except TurnFailed as failed:
-            failure = self._fail(failed, by_host)
+            try:
+                self._drive(start(turn))
+            except TurnFailed as failed:
+                failure = self._fail(failed, by_host)
+            ended = True
+            if turn.rejected:
+                return Outcome(rejected=turn.rejected)
+            if not by_host and not ledger.now.work:
+                self._get_ready()
+            try:
+                self._parts.keeper.save(ledger)
+            except TurnFailed as failed:
+                failure = failure or report(ledger, failed)
         except BaseException as error:
             self._feed.cancel()
-            self._fail(TurnFailed("model_error" if isinstance(error, Exception) else "stopped"), by_host)
+            if not ended:
+                self._fail(TurnFailed("model_error" if isinstance(error, Exception) else "stopped"), by_host)
             with suppress(TurnFailed):
-                self._save()
-            self._publish()
+                self._parts.keeper.save(ledger)
             raise
-        if turn.rejected:
-            return Outcome(rejected=turn.rejected)
-        if not by_host and not ledger.now.work:
-            self._get_ready()
-        try:
-            self._save()
-        except TurnFailed as failed:
-            failure = failure or self._report(failed)
-        self._publish()
+        finally:
+            self._publish()
+        for item in ledger.calls.values():
+            if item.code != "exception" and affinity.has_symptom(item.result):  # The tool caught the error itself.
+                _log.warning("%s", affinity.advice(item.call.name))
         if self._interrupt:
             raise self._interrupt
         now = ledger.now
@@ -81,22 +88,12 @@ class Driver:
     def _fail(self, failed: TurnFailed, by_host: bool) -> Failure:
         ledger = self._ledger
         unfinished = ledger.now.work is not None and not by_host
-        message = self._message(failed)
+        message = _message(ledger, failed)
         ledger.abandon_host_call()
         if unfinished:
             ledger.abandon(message)
             ledger.said.append(message)
-        return self._report(failed)
-
-    def _report(self, failed: TurnFailed) -> Failure:
-        message = self._message(failed)
-        self._ledger.notice(message, failed.code)
-        if failed.cause:
-            _log.warning("%s", message, exc_info=failed.cause)
-        return Failure(failed.code, message, failed.cause)
-
-    def _message(self, failed: TurnFailed) -> str:
-        return str(getattr(self._settings.texts, failed.code)).format(tool=failed.tool)
+        return report(ledger, failed)
 
     def _get_ready(self) -> None:
         """Trim the history now, and let the engine read the next prompt's start while the user does."""
@@ -132,9 +129,9 @@ class Driver:
             case effects.Hook():
                 return self._run_hook(effect)
             case effects.Claim(question_id):
-                return _to_store(partial(self._parts.keeper.claim, question_id))
+                return self._parts.keeper.claim(question_id)
             case effects.Save():
-                return self._save()
+                return self._parts.keeper.save(self._ledger)
 
     @property
     def _model(self) -> ChatModel:
@@ -144,9 +141,6 @@ class Driver:
 
     def _stopped(self) -> bool:
         return self._feed.cancelled
-
-    def _save(self) -> None:
-        _to_store(partial(self._parts.keeper.save, self._ledger))
 
     def _publish(self) -> None:
         if self._ledger.changes or self._parts.board.state.snapshot is not self._ledger.now:
@@ -196,43 +190,60 @@ class Driver:
                 self._on_interrupt(interrupt)
 
     def _run_tool(self, effect: effects.RunTool) -> Any:
-        tool, settings, workers, feed = effect.tool, self._settings, self._parts.workers, self._feed
+        tool, feed = effect.tool, self._feed
         self._enter(PhaseChanged("running"))
-        timed_out = threading.Event()
+        value = None
         context = ToolContext(
-            effect.call, self._ledger.now.id, effect.picks, lambda: feed.cancelled or timed_out.is_set()
+            effect.call, self._ledger.now.id, effect.picks, lambda: feed.cancelled or isinstance(value, Unknown)
         )
-        function = partial(tool, **effect.arguments, **dict.fromkeys(tool.injected, context))
-        timeout = settings.tool_timeout if tool.timeout is None else tool.timeout
-        label = tool.status or settings.texts.status.format(tool=tool.name)
-        started = time.monotonic()
+        arguments = {**effect.arguments, **dict.fromkeys(tool.injected, context)}
+        value = self._call(tool, lambda: _whole(tool(**arguments)))
+        if not isinstance(value, Raised):
+            return value
+        if isinstance(value.error, OutcomeUnknownError):
+            return Unknown(value.error)
+        error = affinity.explained(tool.name, value.error)
+        if self._settings.on_tool_error == "fail" or isinstance(error, ToolDefinitionError):
+            return Raised(error)
+        _log.warning("%s raised an exception, and the model is told.", tool.name, exc_info=error)
+        return Raised(error, tell=True)
 
-        def finish(future: Future[Any]) -> Any:
-            while not future.done():
-                waited = time.monotonic() - started
-                if waited >= settings.status_delay and self._parts.board.state.status is None:
-                    self._emit(ToolStatus(label))
-                if timeout is not None and waited >= timeout:
-                    return Unknown()
-                moments = (settings.status_delay, timeout or 0, waited + _POLL_SECONDS)
-                try:
-                    wait([future], min(moment for moment in moments if moment > waited) - waited)
-                except KeyboardInterrupt as interrupt:
-                    self._on_interrupt(interrupt)
-            return Unknown() if future.cancelled() else future.result()
+    def _call(self, tool: Tool, function: Callable[[], Any]) -> Any:
+        workers, feed, started = self._parts.workers, self._feed, time.monotonic()
+        timeout = self._settings.tool_timeout if tool.timeout is None else tool.timeout
+        if tool.is_async or (timeout is None and feed.blocking):
+            value = caught(function)
+        else:
+            future = workers.call(function)
+            try:
+                value = self._finish(future, tool, started, timeout)
+            finally:
+                if not future.done():
+                    workers.abandon_thread()
+        if not inspect.isawaitable(value):
+            return value
+        feed.loop_in_use = feed.reader_loop()
+        task = workers.await_(value, feed.loop_in_use)
+        try:
+            return caught(partial(_whole, self._finish(task, tool, started, timeout)))
+        finally:
+            task.cancel()
+            feed.loop_in_use = None
 
-        # With no timeout to keep, a tool can have the thread of the turn, which for `send` is the caller's.
-        value = caught(function) if timeout is None or tool.is_async else finish(workers.call(function))
-        if inspect.isawaitable(value):
-            task = workers.await_(value, feed.reader_loop())
-            value = finish(task)
-            task.cancel()  # Only one that timed out is still there to cancel.
-        if isinstance(value, Unknown) or (isinstance(value, Raised) and isinstance(value.error, OutcomeUnknownError)):
-            timed_out.set()
-            if not tool.is_async:
-                workers.abandon_thread()
-            return Unknown()
-        return value
+    def _finish(self, future: Future[Any], tool: Tool, started: float, timeout: float | None) -> Any:
+        delay = self._settings.status_delay
+        while not future.done():
+            waited = time.monotonic() - started
+            if waited >= delay and self._parts.board.state.status is None:
+                self._emit(ToolStatus(tool.status or self._settings.texts.status.format(tool=tool.name)))
+            if timeout is not None and waited >= timeout:
+                return Unknown(affinity.timed_out(tool.name, timeout))
+            moments = (delay, timeout or 0, waited + _POLL_SECONDS)
+            try:
+                wait([future], min(moment for moment in moments if moment > waited) - waited)
+            except KeyboardInterrupt as interrupt:
+                self._on_interrupt(interrupt)
+        return Unknown() if future.cancelled() else future.result()
 
     def _run_hook(self, hook: effects.Hook) -> Any:
         value = caught(partial(hook.function, *hook.arguments))
@@ -245,10 +256,28 @@ class Driver:
                 raise TurnFailed("stopped")
             value = future.result()
         if isinstance(value, Raised):
-            raise TurnFailed("hook_error", value.error)
+            raise TurnFailed("hook_error", affinity.explained(hook.name, value.error))
         if not isinstance(value, hook.returns):
             raise TurnFailed("hook_error", TypeError(f"{hook.name} must return {hook.returns}, not {value!r:.60}."))
         return encodable(value) if isinstance(value, str) else value
+
+
+def report(ledger: Ledger, failed: TurnFailed) -> Failure:
+    """Tell the user in the transcript, and the developer in the log."""
+    message = _message(ledger, failed)
+    ledger.notice(message, failed.code)
+    if failed.cause:
+        _log.warning("%s", message, exc_info=failed.cause)
+    return Failure(failed.code, message, failed.cause)
+
+
+def _message(ledger: Ledger, failed: TurnFailed) -> str:
+    return str(getattr(ledger.texts, failed.code)).format(tool=failed.tool)
+
+
+def _whole(value: Any) -> Any:
+    """A generator or a cursor does its work as it is read, so reading it is part of the tool's run."""
+    return list(value) if isinstance(value, Iterator | ValuesView) else value
 
 
 def _from_model(action: Callable[[], Any]) -> Any:
@@ -256,10 +285,3 @@ def _from_model(action: Callable[[], Any]) -> Any:
         return action()
     except LocalInferenceError as error:
         raise TurnFailed("too_long" if isinstance(error, PromptTooLongError) else "model_error", error) from None
-
-
-def _to_store(action: Callable[[], Any]) -> Any:
-    try:
-        return action()
-    except (OSError, LocalInferenceError, ValueError) as error:
-        raise TurnFailed("not_saved", error) from None

@@ -38,11 +38,17 @@ class RunTool:
 
 @dataclass(frozen=True)
 class Raised:
+    """Fails the turn, unless the model is to be told."""
+
     error: BaseException
+    tell: bool = False
 
 
+@dataclass(frozen=True)
 class Unknown:
-    """The tool had not ended when the wait did."""
+    """The tool had not ended when the wait did, or could not tell what it had done."""
+
+    cause: BaseException | None = None
 
 
 @dataclass(frozen=True)

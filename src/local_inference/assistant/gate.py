@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from local_inference.assistant.state import Event, Outcome, Rejection
 from local_inference.assistant.workers import running_loop
@@ -20,24 +20,33 @@ _inside: ContextVar[tuple[Ticket, ...]] = ContextVar("inside", default=())
 
 
 class TurnFeed(Feed[Event, Outcome]):
-    """Also learns whether its reader's event loop can run async tools: not if the reader blocks it."""
+    """Also learns whether its reader's event loop can run async tools: not if the reader blocks it.
 
-    def __init__(self, streamed: bool) -> None:
+    A `blocking` turn runs in its caller's thread. Only a `streamed` one has a reader for its events.
+    """
+
+    def __init__(self, kind: Literal["blocking", "awaited", "streamed"] = "blocking") -> None:
         super().__init__()
+        self.blocking, self._streamed = kind == "blocking", kind == "streamed"
+        self.loop_in_use: AbstractEventLoop | None = None
         self._loop: Future[AbstractEventLoop | None] = Future()
-        if loop := running_loop() if streamed else None:
-            loop.call_soon(self._decide, loop)
+        if loop := None if self.blocking else running_loop():
+            loop.call_soon(self.decide, loop)
         else:
-            self._decide(None)
+            self.decide(None)
+
+    def put(self, item: Event) -> None:
+        if self._streamed:
+            super().put(item)
 
     def reader_loop(self) -> AbstractEventLoop | None:
         return self._loop.result()
 
     def wait(self, ready: Callable[[], object]) -> None:
-        self._decide(None)
+        self.decide(None)
         super().wait(ready)
 
-    def _decide(self, loop: AbstractEventLoop | None) -> None:
+    def decide(self, loop: AbstractEventLoop | None) -> None:
         with suppress(InvalidStateError):
             self._loop.set_result(loop)
 
@@ -48,9 +57,17 @@ class Ticket:
         self.ended = threading.Event()
 
     @property
+    def queue(self) -> list[Ticket]:
+        """This ticket, and those that it waits for."""
+        tickets = [self]
+        while behind := tickets[-1].behind:
+            tickets.append(behind)
+        return tickets
+
+    @property
     def is_around_caller(self) -> bool:
-        """Whether the caller is one of this turn's tools, hooks or listeners."""
-        return self in _inside.get()
+        """Whether the caller is a tool, hook or listener of this turn, or of one that it waits for."""
+        return any(ticket in _inside.get() for ticket in self.queue)
 
 
 class Gate:
@@ -68,8 +85,20 @@ class Gate:
             holder = self.holder
             if holder and (not holder.feed.cancelled or holder.is_around_caller):
                 return "busy"
+            if holder and feed.blocking and (loop := running_loop()):
+                # The caller would block its event loop, so no turn that it waits for may need that loop.
+                for ticket in holder.queue:
+                    if ticket.feed.loop_in_use is loop:
+                        return "busy"
+                    ticket.feed.decide(None)
             self.holder = Ticket(feed, holder)
             return self.holder
+
+    def take_briefly(self) -> Ticket | Rejection:
+        """For a change between turns. Like a stopped turn, it is waited for."""
+        feed = TurnFeed()
+        feed.cancel()
+        return self.take(feed)
 
     def stop(self) -> None:
         if holder := self.holder:
@@ -82,7 +111,7 @@ class Gate:
                 return None
             self._closed = True
             self.stop()
-            self.holder = Ticket(TurnFeed(streamed=False), self.holder)
+            self.holder = Ticket(TurnFeed(), self.holder)
             return self.holder
 
     @contextmanager

@@ -22,8 +22,8 @@ def describe(row: str) -> str:
     """A list item, given as JSON text, in one line for people."""
     value = json.loads(row)
     if isinstance(value, dict):
-        return ", ".join(f"{key}: {part}" for key, part in value.items())
-    return str(value)
+        value = ", ".join(f"{key}: {part}" for key, part in value.items())
+    return " ".join(str(value).splitlines())
 
 
 @dataclass(frozen=True)

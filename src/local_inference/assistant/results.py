@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from local_inference.assistant.items import Pick, Screen
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.signature import Injected
-from local_inference.core.checks import check_type
+from local_inference.core.checks import check_type, encode_text
 from local_inference.core.errors import InvalidArgumentError
 
 
@@ -24,10 +24,15 @@ def encodable(text: str) -> str:
 
 def json_text(value: object) -> str:
     try:
-        plain = json.loads(to_json(value, fallback=str, inf_nan_mode="strings"))
+        plain = json.loads(to_json(value, fallback=_plain, inf_nan_mode="strings"))
     except ValueError:  # Lone surrogates, bytes that are no text, or a cycle.
         plain = repr(value)
     return json.dumps(plain, ensure_ascii=False)
+
+
+def _plain(value: Any) -> object:
+    """For what pydantic does not know. An `sqlite3.Row` is a sequence with keys."""
+    return dict(value) if isinstance(value, Mapping | Sequence) and hasattr(value, "keys") else str(value)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Reply:
                 object.__setattr__(self, name, ToolCall(call.name, json_object(call.arguments), call.id))
         if self.screen is not None:
             check_type("A reply's screen", self.screen, Screen)
+            encode_text("A screen's name", self.screen.name)
             object.__setattr__(self, "screen", Screen(self.screen.name, json_object(self.screen.data), self.screen.id))
 
 
@@ -82,8 +88,8 @@ class ToolResult:
     message: str = ""
 
     def __post_init__(self) -> None:
-        check_type("A result's code", self.code or "", str)
-        check_type("A result's collection", self.collection or "", str)
+        encode_text("A result's code", "" if self.code is None else self.code)
+        encode_text("A result's collection", self.collection or "")
         if self.collection and self.code is None and not isinstance(self.value, list | tuple):
             raise InvalidArgumentError(f"A result with a collection must be a list, not {type(self.value).__name__}.")
         as_reply(self.reply)

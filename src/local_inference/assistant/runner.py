@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import contextvars
-import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from local_inference.assistant.driver import Driver
-from local_inference.assistant.effects import Logic
+from local_inference.assistant.driver import Driver, report
+from local_inference.assistant.effects import Logic, TurnFailed
 from local_inference.assistant.errors import AssistantBusyError, AssistantClosedError
 from local_inference.assistant.gate import Gate, Ticket, TurnFeed
 from local_inference.assistant.ledger import Ledger
 from local_inference.assistant.parts import Parts
-from local_inference.assistant.state import Event, Outcome, PhaseChanged, Rejection, TurnEnded
+from local_inference.assistant.state import Event, Outcome, Phase, PhaseChanged, Rejection, TurnEnded
 from local_inference.assistant.turn import Turn
 from local_inference.assistant.workers import running_loop
-from local_inference.core.errors import LocalInferenceError
 from local_inference.core.stream import Stream
-
-_log = logging.getLogger(__name__)
 
 
 class Job(NamedTuple):
@@ -39,13 +35,13 @@ class Runner:
         self._unrecorded: deque[str] = deque()
 
     def run(self, job: Job | Rejection) -> Outcome:
-        feed = TurnFeed(streamed=False)
+        feed = TurnFeed()
         if admitted := self._admit(job, feed):
             self._play(*admitted)
         return feed.outcome()
 
-    def stream(self, job: Job | Rejection) -> Stream[Event, Outcome]:
-        feed = TurnFeed(streamed=True)
+    def stream(self, job: Job | Rejection, *, events: bool = True) -> Stream[Event, Outcome]:
+        feed = TurnFeed("streamed" if events else "awaited")
         if admitted := self._admit(job, feed):
             arguments = (self._play, *admitted)
             threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()
@@ -57,7 +53,7 @@ class Runner:
     @contextmanager
     def between_turns(self) -> Iterator[Ledger]:
         """Hold off turns. What is written in the ledger is published."""
-        ticket = self._gate.take(TurnFeed(streamed=False))
+        ticket = self._gate.take_briefly()
         if ticket == "closed":
             raise AssistantClosedError("The assistant is closed.")
         if not isinstance(ticket, Ticket):
@@ -76,10 +72,11 @@ class Runner:
             return
 
         def finish() -> None:
-            with self._gate.passing(ticket, lambda: self._parts.board.change(PhaseChanged("closed"))):
+            with self._holding(ticket, "closed") as ledger:
+                self._record_waiting(ledger)
+                self.retry_save(ledger)
                 self._parts.slot.clear()
                 self._parts.workers.close()
-            self._parts.board.deliver()
 
         # A turn cannot end while its own tool, or the event loop that runs the tool, waits for it.
         if ticket.behind and (ticket.behind.is_around_caller or running_loop()):
@@ -118,16 +115,16 @@ class Runner:
         else:
             feed.finish(outcome)
 
-    def _rest(self) -> list[Event]:
-        phase = self._parts.slot.resting_phase()
+    def _rest(self, phase: Phase | None = None) -> list[Event]:
+        phase = phase or self._parts.slot.resting_phase()
         return [] if phase == self._parts.board.state.phase else [PhaseChanged(phase)]
 
     @contextmanager
-    def _holding(self, ticket: Ticket) -> Iterator[Ledger]:
+    def _holding(self, ticket: Ticket, then: Phase | None = None) -> Iterator[Ledger]:
         parts = self._parts
 
         def leave() -> None:
-            for event in self._rest():
+            for event in self._rest(then):
                 parts.board.change(event)
 
         try:
@@ -140,16 +137,24 @@ class Runner:
 
     def _write_records(self) -> None:
         """Records that arrive during a turn wait for its end."""
-        while self._unrecorded and isinstance(ticket := self._gate.take(TurnFeed(streamed=False)), Ticket):
+        while self._unrecorded and isinstance(ticket := self._gate.take_briefly(), Ticket):
             with self._holding(ticket) as ledger:
-                while self._unrecorded:
-                    ledger.record(self._unrecorded.popleft())
-                self.save(ledger)
+                self._record_waiting(ledger)
+
+    def _record_waiting(self, ledger: Ledger) -> None:
+        if self._unrecorded:
+            while self._unrecorded:
+                ledger.record(self._unrecorded.popleft())
+            self.save(ledger)
 
     def save(self, ledger: Ledger) -> None:
         """Save between turns, where no outcome could carry an error. The next turn tries again."""
         try:
             self._parts.keeper.save(ledger)
-        except (OSError, LocalInferenceError) as error:
-            _log.warning("%s", ledger.texts.not_saved, exc_info=error)
-            ledger.notice(ledger.texts.not_saved, "not_saved")
+        except TurnFailed as failed:
+            report(ledger, failed)
+
+    def retry_save(self, ledger: Ledger) -> None:
+        """The last chance of a conversation that is being left."""
+        if self._parts.keeper.behind:
+            self.save(ledger)

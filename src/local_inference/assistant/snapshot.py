@@ -7,7 +7,9 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
-from typing import Annotated
+from itertools import compress, count
+from operator import is_not
+from typing import Annotated, Any
 
 import pydantic
 
@@ -93,7 +95,7 @@ class Snapshot:
         return " ".join(first[:_TITLE_LENGTH].split())
 
     def to_json(self) -> bytes:
-        return _adapter().dump_json(self)
+        return _adapter(Snapshot).dump_json(self)
 
     @staticmethod
     def parse(data: bytes | str) -> Snapshot | SnapshotError:
@@ -108,9 +110,26 @@ class Snapshot:
         return SnapshotError(f"This is not a conversation that can be read: {cause:.300}")
 
 
+class Encoder:
+    """Writes the successive snapshots of a conversation as JSON, and each item and exchange only once."""
+
+    def __init__(self) -> None:
+        self._written: dict[str, tuple[tuple[object, ...], list[bytes]]] = {"items": ((), []), "history": ((), [])}
+
+    def encode(self, snapshot: Snapshot) -> bytes:
+        pieces = [_adapter(Snapshot).dump_json(snapshot, exclude=set(self._written)).removesuffix(b"}")]
+        for name, (old, texts) in self._written.items():
+            new = getattr(snapshot, name)
+            same = next(compress(count(), map(is_not, old, new)), min(len(old), len(new)))
+            texts = texts[:same] + [_adapter(part.__class__).dump_json(part) for part in new[same:]]
+            self._written[name] = new, texts
+            pieces += f',"{name}":['.encode(), b",".join(texts), b"]"
+        return b"".join([*pieces, b"}"])
+
+
 @cache
-def _adapter() -> pydantic.TypeAdapter[Snapshot]:
-    return pydantic.TypeAdapter(Snapshot)
+def _adapter(kind: type) -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(kind)
 
 
 def _read(data: bytes | str) -> Snapshot:
@@ -121,7 +140,7 @@ def _read(data: bytes | str) -> Snapshot:
         raise ValueError("it lacks one of version, id, items and history.")
     if fields["version"] != VERSION:
         raise ValueError(f"its version is {fields['version']!r}, and this release reads version {VERSION}.")
-    snapshot = _adapter().validate_python(fields)
+    snapshot: Snapshot = _adapter(Snapshot).validate_python(fields)
     _check_consistency(snapshot)
     snapshot.to_json()  # What cannot be written again (a lone surrogate, endless nesting) is refused now.
     return snapshot

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -11,6 +13,7 @@ from filelock import FileLock
 
 from local_inference.assistant.errors import SnapshotError, StoreConflictError
 from local_inference.assistant.snapshot import MAX_SNAPSHOT_BYTES, SAFE_ID, Snapshot
+from local_inference.core.errors import InvalidArgumentError
 from local_inference.core.files import TEMPORARY_SUFFIX, atomic_write, data_folder
 
 Stamp: TypeAlias = tuple[int, int, int]
@@ -32,6 +35,8 @@ class FileStore:
     """Keeps each conversation in `folder/<id>.json`. Several assistants and processes may share a folder."""
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        if not isinstance(folder, str | os.PathLike | None):
+            raise InvalidArgumentError(f"A store's folder must be a path, not {type(folder).__name__}.")
         self.folder = data_folder() / "conversations" if folder is None else Path(folder).expanduser().absolute()
         self._answered = self.folder / ".answered"
         self._swept = False
@@ -59,14 +64,16 @@ class FileStore:
         if isinstance(snapshot, SnapshotError):
             raise SnapshotError(f"{path} was left as it is. {snapshot}")
         # A copy of a file is a conversation of its own.
-        return replace(snapshot, id=conversation_id), (status.st_mtime_ns, status.st_size, status.st_ino)
+        return replace(snapshot, id=conversation_id), _stamp_of(status)
 
-    def save(self, snapshot: Snapshot, replaces: Stamp | None = None) -> Stamp | None:
+    def save(
+        self, snapshot: Snapshot, replaces: Stamp | None = None, encode: Callable[[Snapshot], bytes] = Snapshot.to_json
+    ) -> Stamp | None:
         """Write atomically. Raises `StoreConflictError` if a file is there and is not the one stamped `replaces`."""
-        path, data = self._path(snapshot.id), snapshot.to_json()
+        path, data = self._path(snapshot.id), encode(snapshot)
         if len(data) > MAX_SNAPSHOT_BYTES:
             raise SnapshotError(f"The conversation is larger than {MAX_SNAPSHOT_BYTES >> 20} MB. Start a new one.")
-        with self._lock():
+        with self._writing():
             if _stamp(path) not in (None, replaces):
                 raise StoreConflictError(f"{path} was changed by something else.")
             if not self._swept:
@@ -76,21 +83,22 @@ class FileStore:
             return _stamp(path)
 
     def delete(self, conversation_id: str) -> None:
-        with self._lock():
+        with self._writing():
             self._path(conversation_id).unlink(missing_ok=True)
 
     def claim(self, question_id: str) -> bool:
         """Take the one right to run a confirmed call. False if any process has taken it before."""
-        self._answered.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            with (self._answered / question_id).open("xb") as file:
-                os.fsync(file.fileno())
-        except FileExistsError:
-            return False
+        with self._writing():
+            self._answered.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                with (self._answered / question_id).open("xb") as file:
+                    os.fsync(file.fileno())
+            except FileExistsError:
+                return False
         return True
 
     def is_claimed(self, question_id: str) -> bool:
-        return (self._answered / question_id).exists()
+        return os.path.exists(self._answered / question_id)
 
     def _sweep(self) -> None:
         """Remove what killed writers left. Under the lock, no other write is under way."""
@@ -98,9 +106,14 @@ class FileStore:
             leftover.unlink()
         self._swept = True
 
-    def _lock(self) -> FileLock:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS)
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(self.folder / ".lock", timeout=_LOCK_SECONDS):
+                yield
+        except OSError as error:
+            raise SnapshotError(f"Nothing can be written in {self.folder}: {error}") from error
 
     def _path(self, conversation_id: str) -> Path:
         if not isinstance(conversation_id, str) or not SAFE_ID.fullmatch(conversation_id):
@@ -116,7 +129,10 @@ class FileStore:
 
 def _stamp(path: Path) -> Stamp | None:
     try:
-        status = path.stat()
+        return _stamp_of(path.stat())
     except FileNotFoundError:
         return None
+
+
+def _stamp_of(status: os.stat_result) -> Stamp:
     return status.st_mtime_ns, status.st_size, status.st_ino

@@ -78,6 +78,8 @@ def _checked(tool: Tool) -> Tool:
             raise ToolDefinitionError(f"An assistant can supply only a ToolContext, which {tool.name}.{name} is not.")
     if isinstance(tool.function, type) and issubclass(tool.function, Toolkit):
         raise ToolDefinitionError(f"tools takes an instance of a toolkit: write {tool.name}().")
+    if inspect.isasyncgenfunction(tool.function):
+        raise ToolDefinitionError(f"{tool.name} is an async generator, which would never run. Return a list.")
     if tool.question is not None and tool.side_effect == "none":
         raise ToolDefinitionError(f'{tool.name} has a question, but would run unasked. Add side_effect="irreversible".')
     if isinstance(tool.question, str):

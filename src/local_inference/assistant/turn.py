@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import islice
 
 from local_inference.assistant.calls import Calls, Settled, Unfit, spell
 from local_inference.assistant.effects import Generate, Hook, Logic, Stopped, TurnFailed
 from local_inference.assistant.history import Window
-from local_inference.assistant.items import Action, Question
+from local_inference.assistant.items import Action, CallItem, Question
 from local_inference.assistant.ledger import Ledger
 from local_inference.assistant.results import Reply, ToolResult, as_reply, encodable
 from local_inference.assistant.settings import BeforeModel, Evidence, Settings
@@ -28,7 +29,7 @@ class Turn:
         self.stats: list[Stats] = []
         self.value: object = None
         self.rejected: Rejection | None = None
-        self._ledger, self._settings, self._toolset, self._window = ledger, settings, toolset, window
+        self._ledger, self._settings, self._window = ledger, settings, window
         self._texts, self._today = settings.texts, today
         self._calls = Calls(ledger, settings, toolset)
 
@@ -50,8 +51,8 @@ class Turn:
 
     def host_call(self, call: ToolCall, confirmed: bool) -> Logic[None]:
         """Run a call from the app's own screens. An open question stays open."""
-        step, tool = Step(call, "host"), self._toolset.by_name.get(call.name)
-        if tool and not confirmed and (yield from self._calls.needs_question(tool, step)):
+        step = Step(call, "host")
+        if not confirmed and (yield from self._calls.would_ask(step)):
             self.rejected = "unconfirmed"
             return
         try:
@@ -218,7 +219,10 @@ class Turn:
     def _repeats_last_round(self, calls: Sequence[ToolCall], messages: list[Message]) -> bool:
         """Whether each of `calls` has just run, with success, and nothing else has happened since."""
         last = next(message for message in reversed(messages) if message.role != "tool")
-        done = [item.call for item in self._ledger.calls.values() if item.status == "done"]
+        # The round may have begun before a question, and so in an earlier turn.
+        items = (item for item in reversed(self._ledger.now.items) if isinstance(item, CallItem))
+        round_ = islice((item for item in items if item.origin != "host"), len(last.tool_calls))
+        done = [item.call for item in round_ if item.status == "done"]
         return all(call in last.tool_calls and call in done for call in calls)
 
     def _check(self, text: str, messages: list[Message]) -> Logic[tuple[str, str]]:

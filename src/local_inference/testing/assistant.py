@@ -49,7 +49,7 @@ class ScriptedModel(ChatModel):
         **options: Any,
     ) -> None:
         super().__init__(ScriptedEngine(template=template, **options), syntax=family)
-        self.add(*([script] if isinstance(script, str) else script))
+        self.add(*([script] if isinstance(script, str | ToolCall | Mapping | Says | Output) else script))
 
     def add(self, *lines: Line) -> None:
         """Extend the script."""
@@ -115,6 +115,8 @@ class RecordingToolkit(Toolkit):
         self.answers = dict(answers or {})
         self.resets = 0
         self._wrapped = Toolset(tools)
+        if unknown := self.answers.keys() - self._wrapped.by_name:
+            raise ScriptError(f"answers names {min(unknown)!r}, which is none of the tools.")
         self._held, self._released = threading.Event(), threading.Event()
         self._released.set()
 

@@ -82,7 +82,7 @@ class ScriptedEngine(BaseEngine):
     ) -> None:
         self.info = EngineInfo(name, "scripted", "none", (), "scripted", True, context_tokens, chat_template=template)
         self.special_tokens = special_tokens
-        self.script: deque[ScriptEntry] = deque([script] if isinstance(script, str) else script)
+        self.script: deque[ScriptEntry] = deque([script] if isinstance(script, str | Output) else script)
         self.requests: list[Request] = []
         self.prefixes: list[str] = []
         self.anticipated: list[str] = []

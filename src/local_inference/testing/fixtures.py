@@ -43,8 +43,8 @@ def scripted_engine() -> Iterator[Callable[..., ScriptedEngine]]:
 
 
 @pytest.fixture
-def recording_toolkit() -> Iterator[Callable[..., RecordingToolkit]]:
-    """Makes recording toolkits, and releases what they still hold."""
+def recording_toolkit(scripted_assistant: object) -> Iterator[Callable[..., RecordingToolkit]]:
+    """Makes recording toolkits, and releases what they still hold before a closing assistant can wait for it."""
     from local_inference.testing.assistant import RecordingToolkit
 
     with ExitStack() as stack:
