@@ -72,7 +72,7 @@ def test_an_installed_model_whose_file_was_cut(subject, empty_home):
     path.parent.mkdir(parents=True)
     path.write_bytes(b"GGUF")
     store.write_record(InstalledModel("mine", "a source", None, (InstalledFile(path, 100, "0" * 64),)))
-    assert "local-inference rm mine" in model.file(subject("mine")).fix
+    assert model.file(subject("mine"))[::2] == ("error", "Run: local-inference pull mine")
 
 
 def test_fit_is_told_from_the_catalog_before_a_download(subject, empty_home, monkeypatch):

@@ -1,7 +1,6 @@
 """The command that checks the installation, the machine and a model."""
 
 import json
-import sys
 from typing import Annotated
 
 import typer
@@ -14,9 +13,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red", "skipped": None}
 
 
 def _one_line(text: str) -> str:
-    """Paths and model files bring any text, and a report must print on any terminal."""
-    encoding = sys.stdout.encoding or "utf-8"
-    return printable(text).replace("\n", " ").encode(encoding, "backslashreplace").decode(encoding)
+    return printable(text).replace("\n", " ")
 
 
 def _show(report: Report) -> None:

@@ -6,6 +6,9 @@ import re
 import sys
 from pathlib import Path
 
+from local_inference.delivery import machine
+from local_inference.delivery.progress import size_text
+from local_inference.delivery.resolve import DEFAULT_MODEL
 from local_inference.doctor.probe import NativeFacts
 from local_inference.doctor.report import REINSTALL, Finding
 from local_inference.doctor.subject import Subject
@@ -65,7 +68,6 @@ def _why_no_gpu(native: NativeFacts) -> tuple[str, str]:
 
 
 def gpu(subject: Subject) -> Finding:
-    from local_inference.delivery.progress import size_text
 
     if gpus := subject.native["gpus"]:
         found = "; ".join(
@@ -84,9 +86,7 @@ def gpu(subject: Subject) -> Finding:
 def threads(subject: Subject) -> Finding:
     import psutil
 
-    from local_inference.delivery.machine import usable_cores
-
-    usable, physical = usable_cores(), psutil.cpu_count(logical=False) or 1
+    usable, physical = machine.usable_cores(), psutil.cpu_count(logical=False) or 1
     found = f"{usable} by default, for {physical} physical and {os.cpu_count()} logical cores."
     limit = os.environ.get("OMP_THREAD_LIMIT", "").strip()
     if limit.isdecimal() and 0 < int(limit) < usable:
@@ -98,19 +98,16 @@ def threads(subject: Subject) -> Finding:
 
 def _default_model_shortfalls(*codes: str) -> str:
     from local_inference.delivery.manager import ModelManager
-    from local_inference.delivery.resolve import DEFAULT_MODEL
 
     reasons = "; ".join(str(each) for each in ModelManager().fit(DEFAULT_MODEL) if each.code in codes)
     return reasons and f"The default model, {DEFAULT_MODEL}, does not fit: {reasons}."
 
 
 def memory(subject: Subject) -> Finding:
-    from local_inference.delivery.machine import probe_machine
-    from local_inference.delivery.progress import size_text
 
-    machine = probe_machine()
-    sizes = {"available": machine.available_memory, "in all": machine.physical_memory}
-    sizes["allowed in this container"] = machine.container_limit
+    now = machine.probe_machine()
+    sizes = {"available": now.available_memory, "in all": now.physical_memory}
+    sizes["allowed in this container"] = now.container_limit
     found = ", ".join(f"{size_text(size)} {label}" for label, size in sizes.items() if size is not None) + "."
     # A model that was named has a check of its own, and is the one that matters.
     if subject.model_name is None and (
@@ -121,12 +118,10 @@ def memory(subject: Subject) -> Finding:
 
 
 def disk(subject: Subject) -> Finding:
-    from local_inference.delivery.machine import free_disk
-    from local_inference.delivery.progress import size_text
     from local_inference.delivery.store import ModelStore
 
     store = ModelStore()
-    free = free_disk(store.folder)
+    free = machine.free_disk(store.folder)
     if free is None:
         return Finding("skipped", f"The file system of {store.folder} does not report its free space.")
     found = f"{size_text(free)} free for {store.folder}."

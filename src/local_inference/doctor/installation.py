@@ -128,7 +128,8 @@ def native_hashes(subject: Subject) -> Finding:
 
 
 def _llama_libraries(distribution: metadata.Distribution) -> set[str]:
-    return set(_LLAMA_LIBRARY.findall(distribution.read_text("RECORD") or ""))
+    record = distribution.read_text("RECORD") or ""
+    return set(_LLAMA_LIBRARY.findall(record)) if "llama" in record or "ggml" in record else set()
 
 
 def clash(subject: Subject) -> Finding:

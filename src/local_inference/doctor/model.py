@@ -3,6 +3,11 @@
 import shlex
 
 from local_inference.core.errors import LocalInferenceError
+from local_inference.delivery.errors import ModelFitError
+from local_inference.delivery.machine import check_memory
+from local_inference.delivery.names import is_model_id, model_id
+from local_inference.delivery.progress import size_text
+from local_inference.delivery.resolve import classify
 from local_inference.doctor.probe import ProbeError
 from local_inference.doctor.report import Finding
 from local_inference.doctor.subject import Subject
@@ -10,29 +15,24 @@ from local_inference.doctor.subject import Subject
 _SMALLER = "Use a smaller model or quantization, lower context_tokens, or free what is short."
 
 
-def _catalog_id(name: str) -> str | None:
+def _is_in_catalog(name: str) -> bool:
     from local_inference.delivery.catalog import Catalog
 
-    return next((entry.id for entry in Catalog().entries() if entry.id.lower() == name.lower()), None)
+    return Catalog().get(name) is not None
 
 
 def _absent(name: str) -> Finding:
-    from local_inference.delivery.names import is_model_id, model_id
-    from local_inference.delivery.resolve import classify
     from local_inference.delivery.store import ModelStore
 
     store, target, pull = ModelStore(), classify(name), f"local-inference pull {shlex.quote(name)}"
-    key = store.spelling(model_id(target))
-    if store.record(key):
-        fix = f"Run 'local-inference rm {key}', then: {pull}"
-        return Finding("error", f"A file of {name} is missing or has another size.", fix)
-    if isinstance(target, str) and is_model_id(target) and not _catalog_id(name):
+    if store.record(store.spelling(model_id(target))):
+        return Finding("error", f"A file of {name} is missing or has another size.", f"Run: {pull}")
+    if isinstance(target, str) and is_model_id(target) and not _is_in_catalog(name):
         return Finding("error", f"No model is called {name}.", "'local-inference models' lists their names.")
     return Finding("warning", f"{name} is not installed yet.", f"Run: {pull}")
 
 
 def file(subject: Subject) -> Finding:
-    from local_inference.delivery.progress import size_text
 
     path = subject.model_path_or_error
     if path is None:
@@ -68,13 +68,10 @@ def family(subject: Subject) -> Finding:
 
 
 def fit(subject: Subject) -> Finding:
-    from local_inference.delivery.errors import ModelFitError
-    from local_inference.delivery.machine import check_memory
     from local_inference.delivery.manager import ModelManager
-    from local_inference.delivery.progress import size_text
 
-    if subject.model_path_or_error is None and (key := _catalog_id(subject.model)):
-        if missing := ModelManager().fit(key):
+    if subject.model_path_or_error is None and _is_in_catalog(subject.model):
+        if missing := ModelManager().fit(subject.model):
             return Finding("error", f"By the catalog's figures, {'; '.join(map(str, missing))}.", _SMALLER)
         return Finding("ok", "It fits, by the catalog's figures.")
     header = subject.header

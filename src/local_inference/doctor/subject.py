@@ -6,6 +6,7 @@ from importlib import metadata
 from pathlib import Path
 
 from local_inference.core.errors import LocalInferenceError
+from local_inference.delivery.resolve import find_model
 from local_inference.doctor.probe import ModelFacts, NativeFacts, ProbeError, ask, model_facts, native_facts
 from local_inference.doctor.report import DISTRIBUTION, Skip
 
@@ -46,7 +47,6 @@ class Subject:
     @cached_property
     def model_path_or_error(self) -> Path | LocalInferenceError | None:
         """None for a model that is not on disk yet."""
-        from local_inference.delivery.resolve import find_model
 
         try:
             return find_model(self.model)
