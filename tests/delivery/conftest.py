@@ -33,6 +33,9 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    def redirect(self, location, status=302):
+        self.reply(status, headers={"Location": location})
+
     def serve(self, data, *, status=None, stop=None):
         """Honours Range. `stop` cuts the connection at that byte of the file."""
         start = self.offset
@@ -46,7 +49,11 @@ class Handler(BaseHTTPRequestHandler):
         server.seen.append(self)
         if server.script:
             server.script.pop(0)(self)
-        elif (data := server.files.get(unquote(self.path))) is not None:
+        else:
+            self.serve_file()
+
+    def serve_file(self):
+        if (data := self.server.files.get(unquote(self.path))) is not None:
             self.serve(data)
         else:
             self.reply(404)
@@ -120,7 +127,8 @@ def root(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setenv("HF_TOKEN", "hf_made_up_for_tests")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    for name in ("HF_HUB_OFFLINE", "HF_ENDPOINT", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "no_proxy"):
+    offline = ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
+    for name in (*offline, "HF_ENDPOINT", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "HF_HUB_DOWNLOAD_TIMEOUT", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
     return root
 

@@ -199,17 +199,17 @@ def test_token_ids_match_the_tokenizers_library(convert, kind):
         assert model.tokenize(text.encode(), add_special=True) == reference.encode(text).ids, text
 
 
-@pytest.mark.parametrize("dtype", ["F16", "BF16"])
-def test_shards_and_half_precision_give_the_same_file(convert, dtype):
+@pytest.mark.parametrize(("dtype", "stem"), [("F16", "model"), ("BF16", "model.safetensors"), ("F32", "pytorch_model")])
+def test_shards_and_half_precision_give_the_same_file(convert, dtype, stem):
     expected = {quant: convert(checkpoint(), quant).read_bytes() for quant in ("F32", "Q4_0")}
     files, weights = checkpoint(), list(random_weights(CONFIG).items())
-    shards = {f"model-0000{part + 1}-of-00003.safetensors": dict(weights[part::3]) for part in range(3)}
+    shards = {f"{stem}-0000{part + 1}-of-00003.safetensors": dict(weights[part::3]) for part in range(3)}
     del files["model.safetensors"]
     files |= {name: safetensors(shard, dtype) for name, shard in shards.items()}
     files["model.safetensors.index.json"] = {"weight_map": {key: name for name in shards for key in shards[name]}}
     assert {quant: convert(files, quant).read_bytes() for quant in expected} == expected
-    del files["model-00002-of-00003.safetensors"]
-    with pytest.raises(CheckpointError, match="no model-00002-of-00003"):
+    del files[f"{stem}-00002-of-00003.safetensors"]
+    with pytest.raises(CheckpointError, match=f"no {stem}-00002-of-00003"):
         convert(files)
 
 
@@ -364,7 +364,11 @@ def test_a_folder_is_imported_once_and_again_when_it_changes(save, root):
     assert first.is_relative_to(root)
     assert resolve_model(folder, progress=pytest.fail) == first
     save(checkpoint(rope_theta=1000.0))
-    assert resolve_model(folder).read_bytes() != first.read_bytes()
+    second = resolve_model(folder)
+    assert second.read_bytes() != first.read_bytes()
+    assert [main([command, str(folder)]) for command in ("verify", "rm")] == [0, 0]
+    assert not second.exists()
+    assert (folder / "model.safetensors").exists()
 
 
 def test_a_checkpoint_on_the_hub(hub):

@@ -1,5 +1,6 @@
 import json
 import shutil
+import threading
 import time
 from pathlib import Path
 
@@ -8,15 +9,23 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from local_inference import (
+    Catalog,
     DownloadError,
     DownloadNotAllowedError,
     InstallStoppedError,
     InvalidArgumentError,
+    LocalInferenceError,
+    Manifest,
+    ModelEntry,
     ModelFitError,
+    ModelManager,
     ModelNotOfferedError,
     StorageError,
     VerificationError,
+    import_checkpoint,
+    resolve_model,
 )
+from local_inference.cli.main import main
 from local_inference.testing import FakeProbe, sample_downloader, sample_manifest
 
 MB = 2**20
@@ -117,6 +126,31 @@ def test_stopping_from_the_progress_callback(make, action, state):
     assert manager.status("small").state == state
 
 
+def test_two_installs_that_stop_each_other_both_end(make, downloader):
+    manager, both = make(), threading.Barrier(2)
+
+    def pause(step):
+        both.wait()
+        manager.pause("small")
+
+    manager.start("small", progress=pause)
+    with pytest.raises(InstallStoppedError):
+        manager.install("small", progress=pause)
+
+
+def test_an_install_is_followed_while_the_published_manifest_respells_its_id(downloader, root):
+    url = "https://models.example/manifest.json"
+    downloader.files[url] = sample_manifest().to_json().encode()
+    downloader.hold()
+    catalog = Catalog(with_changes(id="SMALL"), url=url, downloader=downloader)
+    manager = ModelManager(root, catalog, allow_download=lambda name: False, probe=FakeProbe())
+    manager.start("small")
+    downloader.release()
+    catalog.entries(wait=True)
+    until(manager, lambda status: status.state == "waiting")
+    manager.cancel("small")
+
+
 def test_ctrl_c_keeps_what_arrived(make):
     def interrupt(step):
         if step.done:
@@ -191,6 +225,18 @@ def test_an_installed_file_is_never_replaced(make, downloader):
     assert len(downloader.requests) == 1
 
 
+def test_another_publishers_model_of_the_same_id_is_neither_returned_nor_replaced(make):
+    path = make().install("small")
+    small, medium, *_ = sample_manifest().models
+    elsewhere = {"url": "https://other.example/small.gguf"}
+    assert make(with_changes(file=small.file.model_copy(update=elsewhere))).install("small") == path
+    other = make(with_changes(file=medium.file.model_copy(update=elsewhere)))
+    assert other.path("small") is None
+    with pytest.raises(StorageError, match=r"another model.*models\.example"):
+        other.install("small")
+    assert make().verify("small").path == path
+
+
 @pytest.mark.parametrize("damage", [SMALL[:-1] + b"!", SMALL[:100], None], ids=["changed", "cut", "deleted"])
 def test_verify_finds_damage_and_install_mends_it(make, damage):
     manager = make()
@@ -221,6 +267,15 @@ def test_remove_cannot_leave_the_folder(make, name):
     assert path.exists()
 
 
+def test_remove_takes_away_a_link_and_not_what_it_points_to(make, tmp_path):
+    manager = make()
+    folder = manager.install("small").parent
+    folder.symlink_to(folder.rename(tmp_path / "other disk"))
+    assert manager.remove("small")
+    assert not folder.is_symlink()
+    assert sorted(path.name for path in (tmp_path / "other disk").iterdir()) == ["installed.json", "small.gguf"]
+
+
 def test_the_committed_record_opens_and_a_newer_one_is_not_overwritten(make, root):
     folder = root / "models/small"
     folder.mkdir(parents=True)
@@ -241,6 +296,54 @@ def test_a_damaged_record_is_mended_without_a_download(make, downloader, text):
     assert make().path("small") is None
     assert make().install("small") == path
     assert len(downloader.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "sizes", ['{"pending.json": 0}', '{"pending.json": NaN}', '{"a": 1e999}', "[" * 99999], ids=len
+)
+def test_a_damaged_list_of_parts_counts_for_nothing(make, root, sizes):
+    staging = root / "models/unlisted/.partial"
+    staging.mkdir(parents=True)
+    (staging / "pending.json").write_text(f'{{"format": 1, "sizes": {sizes}}}')
+    assert make().status("unlisted")[1:5] == ("absent", None, 0, 0)
+    assert main(["models"]) == 0
+
+
+@pytest.mark.parametrize("call", ["fit", "verify", "status", "install"])
+def test_a_record_that_cannot_be_read(make, root, call):
+    (root / "models/small/installed.json").mkdir(parents=True)
+    with pytest.raises(StorageError, match=r"installed\.json"):
+        getattr(make(), call)("small")
+    assert make().remove("small")
+
+
+WRONG_CALLS = {
+    "root": lambda: ModelManager(5),
+    "NUL": lambda: ModelManager("a\0").installed(),
+    "catalog": lambda: ModelManager(catalog=sample_manifest()).offers(),
+    "allow_download": lambda: ModelManager(allow_download=False),
+    "host_check": lambda: ModelManager(host_check="no").offers(),
+    "progress": lambda: ModelManager(None, Catalog(sample_manifest()), downloader=sample_downloader()).install(
+        "small", progress=True, check_fit=False
+    ),
+    "model": lambda: resolve_model(b"m.gguf"),
+    "path must": lambda: Manifest.load(None),
+    "missing.gguf": lambda: ModelEntry.for_file("missing.gguf", "https://a.example/m.gguf"),
+    "split": lambda: ModelEntry.for_file("m-00001-of-00002.gguf", "https://a.example/m.gguf"),
+    "target": lambda: import_checkpoint(".", None),
+}
+
+
+@pytest.mark.parametrize("named", WRONG_CALLS)
+def test_a_wrong_argument_is_named_in_a_typed_error(root, named):
+    with pytest.raises(LocalInferenceError, match=named):
+        WRONG_CALLS[named]()
+
+
+def test_a_checkpoint_with_a_dead_link(make, tmp_path):
+    (tmp_path / "config.json").symlink_to(tmp_path / "gone")
+    with pytest.raises(StorageError, match=r"config\.json"):
+        make().install(tmp_path)
 
 
 def test_a_root_that_is_a_file(make, root):

@@ -170,6 +170,14 @@ def test_an_invalid_published_manifest_leaves_the_bundled_one(server):
     assert catalog.error is not None
 
 
+def test_an_apps_own_downloader_may_raise_anything_and_be_asked_again(downloader):
+    downloader.fail(error=TimeoutError("No answer"))
+    catalog = Catalog(SAMPLE, url=PUBLISHED, downloader=downloader)
+    assert "small" not in ids(catalog, wait=True)
+    catalog.start()
+    assert "small" in ids(catalog, wait=True)
+
+
 def test_a_failed_start_can_be_retried(tmp_path):
     catalog = Catalog(tmp_path / "manifest.json")
     with pytest.raises(ManifestError, match="cannot be read"):

@@ -1,5 +1,6 @@
 """The commands that list, fetch, import, check and remove models."""
 
+import functools
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,8 +9,7 @@ import typer
 
 from local_inference.cli.progress import progress_bar
 from local_inference.cli.terminal import printable
-from local_inference.core.errors import InvalidModelError, ModelNotFoundError
-from local_inference.delivery.errors import VerificationError
+from local_inference.core.errors import InvalidModelError, ModelLoadError, ModelNotFoundError
 from local_inference.delivery.progress import size_text
 from local_inference.delivery.resolve import classify, resolve_model
 
@@ -19,11 +19,17 @@ if TYPE_CHECKING:
 ManifestOption = Annotated[Path | None, typer.Option(help="Use this manifest in place of the built-in catalog.")]
 
 
-def _manager(manifest: Path | None = None) -> "ModelManager":
+def _manager(manifest: Path | None = None, *, listing: bool = False) -> "ModelManager":
     from local_inference.delivery.catalog import Catalog
+    from local_inference.delivery.machine import probe_machine
     from local_inference.delivery.manager import ModelManager
 
-    return ModelManager(catalog=Catalog(manifest))
+    return ModelManager(catalog=Catalog(manifest), probe=functools.cache(probe_machine) if listing else None)
+
+
+def _installed_as(name: str) -> str | Path:
+    """A checkpoint's folder stands for the model that was imported from it."""
+    return Path(name) if Path(name, "config.json").is_file() else name
 
 
 def _rows(manager: "ModelManager") -> list[dict[str, Any]]:
@@ -59,7 +65,7 @@ def models(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """List the catalog and the installed models, and why any does not fit this machine."""
-    rows = _rows(_manager(manifest))
+    rows = _rows(_manager(manifest, listing=True))
     if as_json:
         print(json.dumps(rows, indent=2))
         return
@@ -91,10 +97,10 @@ def pull(
     print(printable(str(path)))
 
 
-def remove(names: Annotated[list[str], typer.Argument(metavar="MODEL...", help="Ids or hf: references.")]) -> None:
+def remove(names: Annotated[list[str], typer.Argument(metavar="MODEL...", help="As named to pull.")]) -> None:
     """Delete installed models, and what has arrived of unfinished ones."""
     manager = _manager()
-    missing = [name for name in names if not manager.remove(name)]
+    missing = [name for name in names if not manager.remove(_installed_as(name))]
     if missing:
         raise ModelNotFoundError(f"Not installed: {', '.join(missing)}.")
 
@@ -107,11 +113,11 @@ def verify(
     for name in names or [each for each in manager.store.ids() if manager.store.record(each)]:
         try:
             with progress_bar() as progress:
-                manager.verify(name, progress=progress)
+                manager.verify(_installed_as(name), progress=progress)
             print(f"{printable(name)}: ok")
-        except VerificationError as error:
+        except ModelLoadError as error:
             failed = True
-            print(printable(f"{name}: {error} Pull it again."))
+            print(printable(f"{name}: {error}" + (" Pull it again." if isinstance(error, InvalidModelError) else "")))
     raise typer.Exit(int(failed))
 
 

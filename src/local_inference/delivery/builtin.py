@@ -74,19 +74,19 @@ _MINILM = (
 )
 
 BUILTIN_MODELS = (
-    _entry("qwen3.5-0.8b", "Qwen3.5 0.8B", "0.8B", _hub("unsloth/Qwen3.5-0.8B-GGUF"), 480),
-    _entry("qwen3.5-2b", "Qwen3.5 2B", "2B", _hub("unsloth/Qwen3.5-2B-GGUF"), 1160, recommended=True),
-    _entry("qwen3.5-4b", "Qwen3.5 4B", "4B", _hub("unsloth/Qwen3.5-4B-GGUF"), 2460),
+    _entry("qwen3.5-0.8b", "Qwen3.5 0.8B", "0.8B", _hub("unsloth/Qwen3.5-0.8B-GGUF"), 484),
+    _entry("qwen3.5-2b", "Qwen3.5 2B", "2B", _hub("unsloth/Qwen3.5-2B-GGUF"), 1159, recommended=True),
+    _entry("qwen3.5-4b", "Qwen3.5 4B", "4B", _hub("unsloth/Qwen3.5-4B-GGUF"), 2464),
     _entry(
         "lfm2.5-1.2b",
         "LFM2.5 1.2B",
         "1.2B",
         _hub("LiquidAI/LFM2.5-1.2B-Instruct-GGUF"),
-        660,
+        664,
         licence="LFM Open License v1.0",
     ),
-    _entry("gemma-4-e2b", "Gemma 4 E2B", "E2B", _hub("unsloth/gemma-4-E2B-it-GGUF", "Q4_K_M"), 2970),
-    _entry("granite-4.0-micro", "Granite 4.0 Micro", "3B", _hub("ibm-granite/granite-4.0-micro-GGUF", "Q4_K_M"), 2000),
+    _entry("gemma-4-e2b", "Gemma 4 E2B", "E2B", _hub("unsloth/gemma-4-E2B-it-GGUF", "Q4_K_M"), 2963),
+    _entry("granite-4.0-micro", "Granite 4.0 Micro", "3B", _hub("ibm-granite/granite-4.0-micro-GGUF", "Q4_K_M"), 2002),
     _entry(
         "smollm2-135m",
         "SmolLM2 135M",

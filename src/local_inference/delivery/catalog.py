@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Sequence
 
-from local_inference.core.errors import InvalidArgumentError, LocalInferenceError
+from local_inference.core.errors import InvalidArgumentError
 from local_inference.delivery import hub_settings
 from local_inference.delivery.builtin import BUILTIN_MODELS
 from local_inference.delivery.errors import DownloadError
@@ -61,7 +61,7 @@ class Catalog:
         self._lock = threading.Lock()
         self._entries: dict[str, ModelInfo] = {}
         self._fetch: threading.Thread | None = None
-        self.error: LocalInferenceError | None = None
+        self.error: Exception | None = None
         """Why the published manifest is not in use, once it has been tried."""
 
     def start(self) -> None:
@@ -106,6 +106,6 @@ class Catalog:
         try:
             body, _ = network.document(hub_settings.through_endpoint(url), MAX_MANIFEST_BYTES)
             self._entries = _by_id(Manifest.parse(body).models)
-        except LocalInferenceError as error:
+        except Exception as error:
             logger.info("The bundled manifest stays in use. %s", error)
             self.error = error

@@ -1,16 +1,19 @@
 """Finds the files of a hub reference, with the size and hash of each, at one commit."""
 
 import re
-from typing import Annotated, TypeVar
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TypeVar
 from urllib.parse import quote
 
 from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
-from local_inference.core.errors import ModelNotFoundError
+from local_inference.core.errors import ModelLoadError
 from local_inference.delivery import hub_settings
 from local_inference.delivery.builtin import HubEntry
-from local_inference.delivery.errors import DownloadError, DownloadRefusedError
+from local_inference.delivery.errors import DownloadError, DownloadRefusedError, TransientError
 from local_inference.delivery.fields import problem_text
+from local_inference.delivery.hub_choice import choose_files, models_among
 from local_inference.delivery.importer.files import wanted
 from local_inference.delivery.manifest import ModelEntry, ModelInfo
 from local_inference.delivery.names import HubReference, is_file_name
@@ -23,16 +26,13 @@ T = TypeVar("T")
 
 _MAX_PAGE_BYTES = 16 * 2**20
 _MAX_PAGES = 50
-# Q4_0 first: on a CPU, llama.cpp repacks it for the fastest small batches.
-_PREFERRED_QUANTS = ("Q4_0", "Q4_K_M", "Q8_0")
-_SPLIT = re.compile(r"(.+)-\d{5}-of-(\d{5})\.gguf")
-# Vision projectors, calibration data and draft heads lie beside the models.
-_NOT_A_MODEL = re.compile(r"(^|/)mtp[/-]|(^|[/._-])mmproj[._-]|(^|/)imatrix[^/]*$", re.IGNORECASE)
-_Digest = Annotated[str, Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")]
+# What a catalog entry takes if its repository has dropped the file that it names. Both are about the same size.
+_FOUR_BIT_QUANTS = ("Q4_0", "Q4_K_M")
+_DIGEST = "^([0-9a-f]{40}|[0-9a-f]{64})$"
 
 
 class _Revision(BaseModel):
-    sha: _Digest
+    sha: str = Field(pattern=_DIGEST)
 
 
 class _Lfs(BaseModel):
@@ -75,83 +75,61 @@ def _list_cached(repo: str) -> tuple[str, list[Expected]]:
     """The hub's client links each file of a snapshot to a blob that is named by its hash."""
     folder = hub_settings.cache_folder(repo)
     main = folder / "refs" / "main"
-    if not main.is_file():
-        raise DownloadError(f"HF_HUB_OFFLINE is set, and the hub's cache has no copy of {repo}.")
-    revision = main.read_text("utf-8", "replace").strip()
+    revision = main.read_text("utf-8", "replace").strip() if main.is_file() else ""
+    if not re.fullmatch(_DIGEST, revision):
+        raise hub_settings.not_cached(repo)
     snapshot = folder / "snapshots" / revision
-    links = [path for path in snapshot.rglob("*") if path.is_symlink() and path.is_file()]
-    return revision, [Expected(x.relative_to(snapshot).as_posix(), x.stat().st_size, x.readlink().name) for x in links]
+    files = {path.relative_to(snapshot).as_posix(): path for path in snapshot.rglob("*") if path.is_file()}
+    return revision, [
+        Expected(name, path.stat().st_size, path.readlink().name if path.is_symlink() else "")
+        for name, path in files.items()
+    ]
 
 
-def _whole_name(path: str) -> str:
-    split = _SPLIT.fullmatch(path)
-    return split[1] if split else path[: -len(".gguf")]
-
-
-def _with_quant(models: list[str], quant: str) -> list[str]:
-    ending = re.compile(rf"(^|[/._-]){re.escape(quant)}$", re.IGNORECASE)
-    # "Q4_K_M" also ends "UD-Q4_K_M", and the plain one is meant.
-    found = [name for name in models if ending.search(name)]
-    shortest = min(found, key=len, default="")
-    return [shortest] if found and all(name.startswith(shortest[: -len(quant)]) for name in found) else found
-
-
-def _choose(reference: HubReference, models: list[str]) -> str:
-    if reference.file:
-        found = [name for name in models if name == _whole_name(reference.file)]
-    elif reference.quant:
-        found = _with_quant(models, reference.quant)
-    else:
-        found = next(filter(None, (_with_quant(models, quant) for quant in _PREFERRED_QUANTS)), models)
-    if len(found) != 1:
-        problem = "matches several files" if found else "matches no file"
-        choices = ", ".join(f"{name}.gguf" for name in (found or models)[:40]) or "no GGUF files"
-        raise ModelNotFoundError(f"{reference} {problem}. The repository has {choices}.")
-    return found[0]
-
-
-def _parts(model: str, files: dict[str, Expected]) -> list[Expected]:
-    """The model's one file, or all the parts of a split one in order."""
-    names = sorted(name for name in files if _whole_name(name) == model)
-    if whole := [name for name in names if not _SPLIT.fullmatch(name)]:
-        return [files[whole[0]]]
-    count = len(names)
-    if names != [f"{model}-{part:05}-of-{count:05}.gguf" for part in range(1, count + 1)]:
-        raise ModelNotFoundError(f"The repository does not have every part of {model}.gguf.")
-    return [files[name] for name in names]
-
-
-def _plan_files(reference: HubReference, revision: str, files: list[Expected]) -> Plan:
-    ggufs = {file.name: file for file in files if file.name.lower().endswith(".gguf")}
-    models = sorted({_whole_name(name) for name in ggufs if reference.file or not _NOT_A_MODEL.search(name)})
-    names = wanted(file.name for file in files)
-    is_checkpoint = not models and not reference.file and any(name.endswith(".safetensors") for name in names)
+def _plan_files(reference: HubReference, other_quants: Sequence[str], revision: str, files: Sequence[Expected]) -> Plan:
+    by_name = {file.name: file for file in files}
+    names = wanted(by_name)
+    has_weights = any(name.endswith(".safetensors") for name in names)
+    is_checkpoint = has_weights and not reference.file and not models_among(by_name, reference)
     if is_checkpoint:
         # config.json comes first, so that an unknown architecture is refused before the weights are fetched.
-        chosen = sorted((x for x in files if x.name in names), key=lambda x: (x.name != "config.json", x.size, x.name))
+        names.sort(key=lambda name: (name != "config.json", by_name[name].size))
     else:
-        chosen = _parts(_choose(reference, models), ggufs)
-    cache = hub_settings.cache_folder(reference.repo)
+        names = choose_files(reference, by_name, other_quants)
     planned = []
-    for file in chosen:
+    for file in (by_name[name] for name in names):
         if not all(map(is_file_name, file.name.split("/"))):
             raise DownloadError(f"{reference} has a file whose name is not safe to write: {file.name!r:.200}.")
-        if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", file.digest):
+        if not file.digest:
+            path = hub_settings.cache_folder(reference.repo) / "snapshots" / revision / file.name
+            raise DownloadError(f"The hub's cache has no hash to verify {path} by. Name it by its path, or go online.")
+        if not re.fullmatch(_DIGEST, file.digest):
             raise DownloadRefusedError(f"The hub gives no hash for {file.name}. A gated model needs HF_TOKEN.")
         url = f"{hub_settings.endpoint()}/{reference.repo}/resolve/{revision}/{quote(file.name)}"
-        copies = (cache / "blobs" / file.digest, cache / "snapshots" / revision / file.name)
-        planned.append(PlannedFile(file, url, copies))
+        planned.append(PlannedFile(file, url, hub_settings.cached_copies(reference.repo, file.name, file.digest)))
     return Plan(str(reference), tuple(planned), revision, is_checkpoint, reference.quant)
+
+
+def _plan_main(reference: HubReference, other_quants: Sequence[str], network: Network) -> Plan:
+    if hub_settings.is_offline():
+        return _plan_files(reference, (), *_list_cached(reference.repo))
+    try:
+        return _plan_files(reference, other_quants, *_list_online(reference.repo, network))
+    except DownloadError as error:
+        # The hub is out of reach, and its own client would use the cache too.
+        if isinstance(error.__cause__, TransientError):
+            with suppress(ModelLoadError):
+                return _plan_files(reference, (), *_list_cached(reference.repo))
+        raise
 
 
 def plan_for(source: HubReference | ModelInfo, network: Network) -> Plan:
     """What is not pinned already is pinned to the repository's main branch as it is now."""
     if isinstance(source, ModelEntry):
         return plan_entry(source)
-    if isinstance(source, HubEntry):
-        if source.revision:
-            return _plan_files(source.reference, source.revision, list(source.files))
-        source = source.reference
-    assert isinstance(source, HubReference)
-    listing = _list_cached(source.repo) if hub_settings.is_offline() else _list_online(source.repo, network)
-    return _plan_files(source, *listing)
+    if isinstance(source, HubReference):
+        return _plan_main(source, (), network)
+    assert isinstance(source, HubEntry)
+    if source.revision:
+        return _plan_files(source.reference, (), source.revision, source.files)
+    return _plan_main(source.reference, _FOUR_BIT_QUANTS, network)

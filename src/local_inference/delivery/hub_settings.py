@@ -1,22 +1,21 @@
 """The hub's address, token and cache, as its own client finds them."""
 
+import glob
+import logging
 import os
+import re
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from local_inference.delivery.errors import DownloadError
 
 PUBLIC_HUB = "https://huggingface.co"
 
-
-def _is_on(variable: str) -> bool:
-    return os.environ.get(variable, "").upper() in ("1", "ON", "YES", "TRUE")
+logger = logging.getLogger(__name__)
 
 
-def _is_under(url: str, base: str) -> bool:
-    target, root = urlsplit(url), urlsplit(base)
-    same_origin = (target.scheme, target.netloc.lower()) == (root.scheme, root.netloc.lower())
-    return same_origin and target.path.startswith(f"{root.path}/")
+def _is_on(*variables: str) -> bool:
+    """The first one that is set decides."""
+    return next(filter(None, map(os.environ.get, variables)), "").upper() in ("1", "ON", "YES", "TRUE")
 
 
 def endpoint() -> str:
@@ -24,16 +23,27 @@ def endpoint() -> str:
 
 
 def is_offline() -> bool:
-    return _is_on("HF_HUB_OFFLINE")
+    return _is_on("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE")
+
+
+def not_cached(what: str) -> DownloadError:
+    return DownloadError(f"HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set, and the hub's cache has no copy of {what}.")
 
 
 def is_hub(url: str) -> bool:
-    return _is_under(url, endpoint())
+    return url.startswith(f"{endpoint()}/")
 
 
 def through_endpoint(url: str) -> str:
-    """An address on huggingface.co, moved to the mirror that HF_ENDPOINT names."""
-    return endpoint() + url[len(PUBLIC_HUB) :] if _is_under(url, PUBLIC_HUB) else url
+    """An address on huggingface.co, in the spelling of HF_ENDPOINT and on the mirror that it names."""
+    hub = re.match(rf"\s*(https://(huggingface|hf)\.co(:443)?|{re.escape(endpoint())})/", url, re.I | re.ASCII)
+    return f"{endpoint()}/{url[hub.end() :]}" if hub else url
+
+
+def patience_for(url: str) -> int:
+    """The seconds of silence that the user allows, since a mirror may fetch a whole file before it answers."""
+    seconds = os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", "")
+    return min(int(seconds), 86_400) if seconds.isdecimal() and is_hub(url) else 0
 
 
 def token_for(url: str) -> str | None:
@@ -41,7 +51,11 @@ def token_for(url: str) -> str | None:
         return None
     from huggingface_hub import get_token
 
-    token = get_token()
+    try:
+        token = get_token()
+    except Exception as error:
+        logger.warning("Going on without the hub's login, which cannot be read: %s", error)
+        return None
     if token and not (token.isascii() and token.isprintable()):
         raise DownloadError("The hub's token has a character that no token has. Check HF_TOKEN.")
     return token
@@ -50,5 +64,12 @@ def token_for(url: str) -> str | None:
 def cache_folder(repo: str) -> Path:
     from huggingface_hub import constants
 
-    root = Path(os.environ.get("HF_HUB_CACHE") or constants.HF_HUB_CACHE).expanduser()
-    return root / f"models--{repo.replace('/', '--')}"
+    root = os.path.expandvars(os.path.expanduser(os.environ.get("HF_HUB_CACHE") or constants.HF_HUB_CACHE))
+    return Path(root, f"models--{repo.replace('/', '--')}")
+
+
+def cached_copies(repo: str, name: str, digest: str) -> tuple[Path, ...]:
+    """Where the hub's client may have put a file. Where it cannot make links, as on Windows, it keeps no blobs."""
+    folder = cache_folder(repo)
+    unlinked = (path for path in folder.glob(f"snapshots/*/{glob.escape(name)}") if not path.is_symlink())
+    return (folder / "blobs" / digest, *unlinked)

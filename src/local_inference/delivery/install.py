@@ -26,8 +26,9 @@ def pending_bytes(staging: Path) -> tuple[int, int]:
     """How much of an unfinished download has arrived, and its whole size."""
     try:
         sizes = json.loads((staging / _PENDING_NAME).read_bytes())["sizes"]
-        return sum(size_of(staging / name) for name in sizes), sum(sizes.values())
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        parts = [(size_of(staging / name), max(0, int(size))) for name, size in sizes.items()]
+        return sum(map(min, parts)), sum(size for _, size in parts)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
         return 0, 0
 
 

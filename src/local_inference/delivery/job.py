@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from local_inference.core.errors import InvalidArgumentError
 from local_inference.delivery.errors import InstallStoppedError
 from local_inference.delivery.progress import Progress, ProgressCallback, Stage
 
@@ -30,6 +31,11 @@ class InstallStatus(NamedTuple):
         return self.state in ("waiting", "installing")
 
 
+def check_function(name: str, value: object) -> None:
+    if value is not None and not callable(value):
+        raise InvalidArgumentError(f"{name} must be a function, not {value!r:.60}.")
+
+
 @dataclass(eq=False)
 class Job:
     name: str
@@ -40,6 +46,9 @@ class Job:
     waiting: bool = False
     latest: Progress | None = None
     error: Exception | None = None
+
+    def __post_init__(self) -> None:
+        check_function("progress", self.callback)
 
     def check(self) -> None:
         if self.stop:

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from local_inference.core.checks import check_type
 from local_inference.core.errors import ModelNotFoundError
 from local_inference.delivery.catalog import Catalog, in_offer_order, unmet
 from local_inference.delivery.errors import (
@@ -17,23 +17,31 @@ from local_inference.delivery.errors import (
     DownloadNotAllowedError,
     InstallStoppedError,
     ModelNotOfferedError,
+    StorageError,
     VerificationError,
     as_storage_error,
 )
 from local_inference.delivery.hub import plan_for
 from local_inference.delivery.install import Installer, discard_unfinished, pending_bytes
-from local_inference.delivery.job import InstallStatus, Job, State
+from local_inference.delivery.job import InstallStatus, Job, State, check_function
 from local_inference.delivery.locks import exclusive, is_being_installed
 from local_inference.delivery.machine import Machine, Shortfall, probe_machine, require_fit
-from local_inference.delivery.manifest import ModelInfo
+from local_inference.delivery.manifest import ModelEntry, ModelInfo
 from local_inference.delivery.names import HubReference, model_id
 from local_inference.delivery.network import PERMIT_SECONDS, POLL_SECONDS, SYSTEM_CLOCK, Clock, Network, sleep
 from local_inference.delivery.progress import Progress, ProgressCallback
 from local_inference.delivery.store import InstalledModel, ModelStore
-from local_inference.delivery.transport import Downloader, HttpDownloader
+from local_inference.delivery.transport import Downloader, HttpDownloader, shown
 from local_inference.delivery.verify import Expected
 
 Name = str | Path
+
+
+def _is_foreign(model: InstalledModel, entry: ModelInfo) -> bool:
+    """Whether other bytes from another host have the entry's id, as when two apps share a root."""
+    if not isinstance(entry, ModelEntry) or model.files[0].sha256 == entry.file.sha256:
+        return False
+    return model.source.lower().split("/")[:3] != shown(entry.file.url).lower().split("/")[:3]
 
 
 class ModelManager:
@@ -56,22 +64,26 @@ class ModelManager:
     ) -> None:
         self.store = ModelStore(root)
         self.catalog = catalog or Catalog()
+        check_type("catalog", self.catalog, Catalog)
+        for name, function in (("allow_download", allow_download), ("host_check", host_check), ("probe", probe)):
+            check_function(name, function)
         self._allow_download = allow_download or (lambda _: True)
         self._host_check = host_check or (lambda _: None)
         self._downloader = downloader or HttpDownloader()
         self._probe = probe or probe_machine
         self._clock = clock or SYSTEM_CLOCK
         self._lock = threading.Lock()
-        # For each id, the installs under way or else the last one.
+        # For each id in lower case, the installs under way or else the last one.
         self._jobs: dict[str, list[Job]] = {}
 
     def offers(self) -> list[ModelInfo]:
         """The active models that fit: recommended first, then the highest RAM floor, then the larger file."""
-        return in_offer_order([x for x in self.catalog.entries() if x.status == "active" and not self._shortfalls(x)])
+        machine, active = self._probe(self.store.folder), [x for x in self.catalog.entries() if x.status == "active"]
+        return in_offer_order([entry for entry in active if not self._shortfalls(entry, machine)])
 
     def fit(self, name: str) -> list[Shortfall]:
         """Why a catalog model does not fit this machine. Empty if it does."""
-        return self._shortfalls(self._entry(name))
+        return self._shortfalls(self._entry(name), self._probe(self.store.folder))
 
     def installed(self) -> list[InstalledModel]:
         return [model for key in self.store.ids() if (model := self._find(key))]
@@ -85,7 +97,7 @@ class ModelManager:
         """Returns the model's file, after downloading, resuming or importing as needed."""
         key, job = self._key(name), Job(str(name), progress)
         with self._lock:
-            self._jobs[key] = [*self._active(key), job]
+            self._jobs[key.lower()] = [*self._active(key), job]
         with job.running():
             return self._install(name, job, check_fit)
 
@@ -96,12 +108,12 @@ class ModelManager:
         with self._lock:
             active = self._active(key)
             if all(other.stop for other in active):
-                self._jobs[key] = [*active, job]
+                self._jobs[key.lower()] = [*active, job]
                 job.thread.start()
 
     def status(self, name: Name) -> InstallStatus:
         key = self._key(name)
-        jobs, active = self._jobs.get(key, []), self._active(key)
+        jobs, active = self._jobs.get(key.lower(), []), self._active(key)
         if model := self._find(key):
             return InstallStatus(key, "installed", done=model.size, total=model.size, path=model.path)
         done, total = pending_bytes(self.store.staging(key))
@@ -142,7 +154,7 @@ class ModelManager:
     def cancel(self, name: Name) -> None:
         """Stops the install and deletes what has arrived. An installed model stays."""
         key = self._key(name)
-        if self._stop(key, "cancelled") and self.store.staging(key).exists():
+        if self._stop(key, "cancelled") and os.path.exists(self.store.staging(key)):
             with as_storage_error(), exclusive(self.store, key):
                 discard_unfinished(self.store, key)
 
@@ -150,16 +162,16 @@ class ModelManager:
         """Deletes the model's folder. False if there was none."""
         key = self._key(name)
         folder = self.store.folder / key
-        existed = folder.exists()
-        if not self._stop(key, "cancelled") or not folder.exists():
+        existed = os.path.lexists(folder)
+        if not self._stop(key, "cancelled") or not os.path.lexists(folder):
             return existed
         with as_storage_error(), exclusive(self.store, key):
-            self.store.forget(key)
-            shutil.rmtree(folder)
+            self.store.delete(key)
         return True
 
     def verify(self, name: Name, *, progress: ProgressCallback | None = None) -> InstalledModel:
         """Hashes the files again. A model that fails raises VerificationError and is no longer installed."""
+        check_function("progress", progress)
         key, before = self._key(name), 0
         model = self.store.record(key)
         if model is None:
@@ -195,12 +207,11 @@ class ModelManager:
         raise ModelNotFoundError(f"No file or catalog model is named {name}. The catalog has {', '.join(similar)}.")
 
     def _find(self, key: str) -> InstalledModel | None:
-        entry = self.catalog.get(key)
-        with as_storage_error():
-            return None if entry and entry.status == "revoked" else self.store.find(key)
+        entry, model = self.catalog.get(key), self.store.find(key)
+        return None if entry and model and (entry.status == "revoked" or _is_foreign(model, entry)) else model
 
-    def _shortfalls(self, entry: ModelInfo) -> list[Shortfall]:
-        key, machine = self.store.spelling(entry.id), self._probe(self.store.folder)
+    def _shortfalls(self, entry: ModelInfo, machine: Machine) -> list[Shortfall]:
+        key = self.store.spelling(entry.id)
         if self.store.find(key):
             machine = machine._replace(free_disk=None)
         missing = unmet(entry, machine, on_disk=pending_bytes(self.store.staging(key))[0])
@@ -208,20 +219,21 @@ class ModelManager:
         return [*missing, Shortfall("host", reason=reason)] if reason else missing
 
     def _active(self, key: str) -> list[Job]:
-        return [job for job in self._jobs.get(key, []) if not job.finished.is_set()]
+        return [job for job in self._jobs.get(key.lower(), []) if not job.finished.is_set()]
 
     def _stop(self, key: str, why: Literal["paused", "cancelled"]) -> bool:
         """False when called from an install's own callback, which cannot wait for itself."""
         with self._lock:
             active = self._active(key)
             if why == "cancelled":
-                self._jobs[key] = active
+                self._jobs[key.lower()] = active
         for job in active:
             job.stop = why
-        others = [job for job in active if job.thread is not threading.current_thread()]
-        for job in others:
+        if any(job.thread is threading.current_thread() for job in active):
+            return False
+        for job in active:
             job.finished.wait()
-        return others == active
+        return True
 
     def _install_when_allowed(self, name: Name, job: Job, check_fit: bool) -> None:
         with suppress(Exception), job.running():
@@ -244,9 +256,7 @@ class ModelManager:
             if source.status != "active":
                 raise ModelNotOfferedError(f"{source.id} is {source.status} and is no longer offered.")
             if check_fit:
-                require_fit(
-                    source.id, self._shortfalls(source), "To install it anyway: check_fit=False, or pull --force."
-                )
+                require_fit(source.id, self.fit(source.id), "To install it anyway: check_fit=False, or pull --force.")
         key = self._key(name)
 
         def follow_other_process() -> None:
@@ -254,7 +264,7 @@ class ModelManager:
 
         with as_storage_error(), exclusive(self.store, key, follow_other_process):
             try:
-                return (self.store.find(key) or self._fetch(source, key, job)).path
+                return (self._find(key) or self._fetch(source, key, job)).path
             except BaseException as error:
                 useless = job.stop == "cancelled" or isinstance(error, CheckpointError)
                 if useless or not pending_bytes(self.store.staging(key))[0]:
@@ -263,6 +273,11 @@ class ModelManager:
 
     def _fetch(self, source: Path | HubReference | ModelInfo, key: str, job: Job) -> InstalledModel:
         self.store.refuse_newer(key)
+        if other := self.store.find(key):
+            raise StorageError(
+                f"{key} is the id of another model, installed from {other.source}. "
+                "Remove that one, or give this app's ModelManager a root of its own."
+            )
         installer = Installer(self.store, key, job.name, job.report)
         if isinstance(source, Path):
             return installer.import_folder(source)

@@ -7,16 +7,15 @@ import math
 import os
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from local_inference.delivery.errors import ManifestError
+from local_inference.delivery.errors import ManifestError, as_storage_error
 from local_inference.delivery.fields import first_problem
-from local_inference.delivery.names import MAX_ID_LENGTH, is_file_name, is_model_id
+from local_inference.delivery.names import MAX_ID_LENGTH, as_path, is_file_name, is_model_id, split_part
 from local_inference.delivery.verify import HEAD_BYTES, check_magic, sha256_of
 
 MEGABYTE = 2**20
@@ -103,7 +102,7 @@ class ModelInfo(_Record):
     """What a catalog says about a model, wherever its file comes from."""
 
     id: _Id
-    version: _Count
+    version: Annotated[int, Field(strict=True)]
     display_name: _Text
     params: Annotated[_Text, Field(coerce_numbers_to_str=True)]
     quant: _Text
@@ -134,9 +133,12 @@ class ModelEntry(ModelInfo):
         return self.file.size_bytes
 
     @classmethod
+    @as_storage_error()
     def for_file(cls, path: str | os.PathLike[str], url: str, **fields: Any) -> ModelEntry:
         """The entry for a local file that will be published at `url`. `fields` gives `params` and `quant` at least."""
-        path = Path(path)
+        path = as_path("path", path)
+        if (split := split_part(path.name)) and split[1] > 1:
+            raise ManifestError(f"{path.name} is a part of a split model, and an entry has one file. Merge the parts.")
         size = path.stat().st_size
         with path.open("rb") as file:
             check_magic(file.read(HEAD_BYTES), path.name)
@@ -197,7 +199,7 @@ class Manifest(_Record):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Manifest:
         try:
-            with open(path, "rb") as file:
+            with as_path("path", path).open("rb") as file:
                 return cls.parse(file.read(MAX_MANIFEST_BYTES + 1))
         except OSError as error:
             raise ManifestError(f"The manifest cannot be read: {error}") from error

@@ -1,18 +1,31 @@
 """The ways to name a model, and the id that each is installed under. Quick to import."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from local_inference.core.errors import InvalidArgumentError
-from local_inference.delivery.importer.files import checkpoint_files
+from local_inference.delivery.errors import as_storage_error
 
 MAX_ID_LENGTH = 128
-_HUB_REFERENCE = re.compile(
-    r"hf:(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:/(?P<file>[^:]+\.gguf))?/?(?::(?P<quant>[\w.-]{1,32}))?",
-    re.ASCII | re.IGNORECASE,
+# Not compiled here, which would cost every launch more than the rest of this module.
+_HUB_REFERENCE = (
+    r"(?ai)hf:(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:/(?P<file>[^:]+\.gguf))?/?(?::(?P<quant>[\w.-]{1,32}))?"
 )
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+_WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
+
+
+def as_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or "\0" in str(value):
+        raise InvalidArgumentError(f"{name} must be a path with no NUL in it, not {value!r:.60}.")
+    return Path(os.path.expanduser(value))
+
+
+def split_part(name: str) -> tuple[str, int] | None:
+    """For a part of a split GGUF: the name that all parts share, and how many there are."""
+    split = re.fullmatch(r"(.+)-[0-9]{5}-of-([0-9]{5})\.gguf", name)
+    return (split[1], int(split[2])) if split else None
 
 
 def is_model_id(text: str) -> bool:
@@ -22,7 +35,7 @@ def is_model_id(text: str) -> bool:
 def is_file_name(text: str) -> bool:
     """Whether `text` names a visible file inside a folder, on every system."""
     plain = re.fullmatch(r'[^./\\:*?"<>|][^/\\:*?"<>|]*', text) and text.isprintable()
-    return bool(plain) and len(text.encode()) <= 240 and not _WINDOWS_DEVICE.fullmatch(text)
+    return bool(plain) and len(text.encode()) <= 240 and not re.fullmatch(_WINDOWS_DEVICE, text)
 
 
 def _derived_id(kind: str, label: str, identity: object) -> str:
@@ -44,7 +57,7 @@ class HubReference(NamedTuple):
         """None for a name that does not start with `hf:`."""
         if not name.lower().startswith("hf:"):
             return None
-        match = _HUB_REFERENCE.fullmatch(name)
+        match = re.fullmatch(_HUB_REFERENCE, name)
         if not match:
             raise InvalidArgumentError(f"{name!r:.200} is not of the form hf:owner/repo[/file.gguf][:QUANT].")
         return cls(match["repo"], match["file"], match["quant"] and match["quant"].upper())
@@ -57,8 +70,11 @@ class HubReference(NamedTuple):
         return f"hf:{self.repo}" + (f"/{self.file}" if self.file else "") + (f":{self.quant}" if self.quant else "")
 
 
+@as_storage_error()
 def _folder_id(folder: Path) -> str:
     """Changes with any file of the checkpoint, so a model that was trained further is imported again."""
+    from local_inference.delivery.importer.files import checkpoint_files
+
     folder = folder.resolve()
     stats = {name: path.stat() for name, path in checkpoint_files(folder).items()}
     identity = (str(folder), [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items()])
@@ -68,7 +84,7 @@ def _folder_id(folder: Path) -> str:
 def model_id(name: str | Path) -> str:
     """The id of a catalog id, an `hf:` reference or a checkpoint's folder."""
     if isinstance(name, Path):
-        return _folder_id(name)
+        return _folder_id(as_path("A checkpoint's folder", name))
     if not isinstance(name, str):
         raise InvalidArgumentError(f"A model's name must be a string, not {type(name).__name__}.")
     if reference := HubReference.parse(name):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from local_inference.delivery import hub_settings
-from local_inference.delivery.errors import DownloadError, TransientError
+from local_inference.delivery.errors import DownloadError, DownloadRefusedError, TransientError
 from local_inference.delivery.transport import Downloader, Piece, shown
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Network:
     def pieces(self, url: str, offset: int) -> Generator[Piece, None, None]:
         """Reads on another thread, so that hashing overlaps the transfer and a silent socket cannot delay a stop."""
         if hub_settings.is_offline() and hub_settings.is_hub(url):
-            raise DownloadError(f"HF_HUB_OFFLINE is set, and the hub's cache has no copy of {shown(url)}.")
+            raise hub_settings.not_cached(shown(url))
         self.check()
         self.permit()
         permitted = time.monotonic()
@@ -117,5 +117,6 @@ class Network:
                 if wait is not None and wait > MAX_RETRY_AFTER_SECONDS:
                     raise DownloadError(f"{error} The server asks for a wait of {wait:,.0f} seconds.") from error
                 if failures == MAX_TRIES:
-                    raise DownloadError(f"{error} Gave up after {MAX_TRIES} tries.") from error
+                    kind = DownloadRefusedError if isinstance(error, DownloadRefusedError) else DownloadError
+                    raise kind(f"{error} Gave up after {MAX_TRIES} tries.") from error
                 sleep(2 ** (failures - 1) * random.uniform(0.5, 1) if wait is None else wait, self.check, self.clock)

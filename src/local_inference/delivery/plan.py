@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from local_inference.delivery import hub_settings
 from local_inference.delivery.manifest import ModelEntry
@@ -37,6 +38,6 @@ class Plan:
 def plan_entry(entry: ModelEntry) -> Plan:
     file = entry.file
     url = hub_settings.through_endpoint(file.url)
-    on_hub = re.match(rf"{re.escape(hub_settings.endpoint())}/([\w.-]+/[\w.-]+)/resolve/", url)
-    copies = (hub_settings.cache_folder(on_hub[1]) / "blobs" / file.sha256,) if on_hub else ()
+    on_hub = re.match(rf"{re.escape(hub_settings.endpoint())}/([\w.-]+/[\w.-]+)/resolve/[^/]+/([^?#]+)", url)
+    copies = hub_settings.cached_copies(on_hub[1], unquote(on_hub[2]), file.sha256) if on_hub else ()
     return Plan(shown(file.url), (PlannedFile(Expected(file.name, file.size_bytes, file.sha256), url, copies),))

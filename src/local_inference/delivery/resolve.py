@@ -4,10 +4,8 @@ import os
 from pathlib import Path
 
 from local_inference.core.errors import InvalidArgumentError, ModelNotFoundError
-from local_inference.delivery.errors import as_storage_error
 from local_inference.delivery.names import HubReference, is_model_id, model_id
 from local_inference.delivery.progress import ProgressCallback
-from local_inference.delivery.store import ModelStore
 
 DEFAULT_MODEL = "qwen3.5-2b"
 
@@ -33,9 +31,10 @@ def find_model(name: str | os.PathLike[str]) -> Path | None:
     target = classify(name)
     if isinstance(target, Path) and target.is_file():
         return target
+    from local_inference.delivery.store import ModelStore
+
     store = ModelStore()
-    with as_storage_error():
-        model = store.find(store.spelling(model_id(target)))
+    model = store.find(store.spelling(model_id(target)))
     return model.path if model else None
 
 

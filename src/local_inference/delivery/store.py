@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from local_inference.core.files import atomic_write, data_folder
-from local_inference.delivery.errors import StorageError
-from local_inference.delivery.names import is_file_name, is_model_id
+from local_inference.delivery.errors import StorageError, as_storage_error
+from local_inference.delivery.names import as_path, is_file_name, is_model_id
 
 RECORD_NAME = "installed.json"
 RECORD_FORMAT = 1
@@ -41,7 +41,7 @@ class ModelStore:
     """`<root>/models/<id>/` holds a model's files, its record and, while it downloads, `.partial/`."""
 
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
-        self.root = Path(data_folder() if root is None else root).expanduser().absolute()
+        self.root = as_path("root", data_folder() if root is None else root).absolute()
         self.folder = self.root / "models"
 
     def staging(self, model_id: str) -> Path:
@@ -53,7 +53,7 @@ class ModelStore:
 
     def ids(self) -> list[str]:
         """Every model with a folder here, whole or not."""
-        return sorted(path.name for path in self.folder.glob("*") if is_model_id(path.name) and path.is_dir())
+        return sorted(path.name for path in self.folder.glob("*") if is_model_id(path.name) and os.path.isdir(path))
 
     def spelling(self, model_id: str) -> str:
         """The id as its folder spells it, since people type ids in any letter case."""
@@ -61,6 +61,7 @@ class ModelStore:
             return model_id
         return next((each for each in self.ids() if each.lower() == model_id.lower()), model_id)
 
+    @as_storage_error()
     def _read_record(self, model_id: str) -> Any:
         try:
             return json.loads((self.folder / model_id / RECORD_NAME).read_bytes())
@@ -83,14 +84,12 @@ class ModelStore:
             pass
         return None
 
+    @as_storage_error()
     def find(self, model_id: str) -> InstalledModel | None:
         """The model, if every file is there at its recorded size. Nothing is hashed."""
         model = self.record(model_id)
         whole = model and all(file.path.is_file() and file.path.stat().st_size == file.size for file in model.files)
         return model if whole else None
-
-    def installed(self) -> list[InstalledModel]:
-        return [model for model_id in self.ids() if (model := self.find(model_id))]
 
     def write_record(self, model: InstalledModel) -> None:
         files = [{"name": file.path.name, "size": file.size, "sha256": file.sha256} for file in model.files]
@@ -103,3 +102,12 @@ class ModelStore:
 
     def forget(self, model_id: str) -> None:
         (self.folder / model_id / RECORD_NAME).unlink(missing_ok=True)
+
+    def delete(self, model_id: str) -> None:
+        import shutil
+
+        folder = self.folder / model_id
+        if folder.is_symlink():
+            folder.unlink()
+        else:
+            shutil.rmtree(folder)

@@ -35,6 +35,10 @@ class Downloader(Protocol):
         """The file from `offset` on, or from an earlier place. Raises TransientError to ask for a retry."""
 
 
+class _SignatureRefusedError(TransientError, DownloadRefusedError):
+    """A redirect's signature may have run out, and the next try gets a new one."""
+
+
 def shown(url: str) -> str:
     """The address without its password or query, which may be a signature."""
     parts = urlsplit(url)
@@ -42,21 +46,23 @@ def shown(url: str) -> str:
 
 
 def _retry_after(response: "requests.Response") -> float | None:
-    value = response.headers.get("Retry-After", "").strip()
     # The hub gives the seconds until its rate limit resets as `t` in a header of its own.
     reset = re.search(r"\br=0\s*;\s*t=(\d+)", response.headers.get("RateLimit", ""))
-    if value.isdecimal() or (reset and not value):
-        return float(reset[1] if reset and not value else value)
+    value = response.headers.get("Retry-After", "").strip() or (reset[1] if reset else "")
+    if value.isdecimal():
+        return float(value)
     try:
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
     except (ValueError, OverflowError):
         return None
 
 
-def _status_error(response: "requests.Response", url: str) -> ModelLoadError:
-    status = response.status_code
+def _status_error(response: "requests.Response") -> ModelLoadError:
+    status, url = response.status_code, response.url
     detail = response.headers.get("X-Error-Message", response.reason)
     message = f"{shown(url)} answered {status} ({detail!s:.200})."
+    if status == 403 and response.history and urlsplit(url).netloc != urlsplit(response.history[0].url).netloc:
+        return _SignatureRefusedError(message)
     if status in (408, 425, 429) or status >= 500:
         return TransientError(message, _retry_after(response))
     if status in (401, 403, 451):
@@ -115,36 +121,32 @@ class HttpDownloader:
         self._stall_seconds = stall_seconds
 
     def get(self, url: str, offset: int) -> Iterator[Piece]:
-        import ssl
-
         import requests
         import urllib3
 
         try:
-            with self._request(url, offset) as response:
+            with self._request(url, offset, hub_settings.token_for(url)) as response:
                 if response.status_code == 416 and offset:
                     # The file has become shorter. Its start says what it is now.
                     yield from self.get(url, 0)
                     return
                 if response.status_code not in (200, 206):
-                    raise _status_error(response, url)
+                    raise _status_error(response)
                 position, total = _extent(response)
                 next_page = response.links.get("next", {}).get("url")
                 for body in _bodies(response.raw):
                     yield Piece(position, body, total, next_page)
                     position += len(body)
         except (requests.ConnectionError, requests.Timeout, urllib3.exceptions.HTTPError) as error:
-            message = f"The connection to {shown(url)} failed: {_root_cause(error)}."
-            raise (DownloadError if ssl.SSLCertVerificationError.__name__ in repr(error) else TransientError)(
-                message
-            ) from error
+            # After a redirect it is another host that a firewall has to let through.
+            reached = getattr(getattr(error, "request", None), "url", None) or url
+            kind = DownloadError if "SSLCertVerificationError" in repr(error) else TransientError
+            raise kind(f"The connection to {shown(reached)} failed: {_root_cause(error)}.") from error
         except (OSError, ValueError) as error:
             raise DownloadError(f"{shown(url)} cannot be fetched: {_root_cause(error)}.") from error
 
-    def _request(self, url: str, offset: int) -> "requests.Response":
+    def _request(self, url: str, offset: int, token: str | None) -> "requests.Response":
         import requests
-
-        token = hub_settings.token_for(url)
 
         def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
             # requests drops this header when a redirect leaves the host.
@@ -158,11 +160,16 @@ class HttpDownloader:
                 raise DownloadError(f"{shown(url)} redirects to an address that is not https.")
 
         headers = {"User-Agent": "local-inference", "Accept-Encoding": "identity"}
-        return requests.get(
+        response = requests.get(
             url,
             headers=headers | ({"Range": f"bytes={offset}-"} if offset else {}),
             auth=authorize if token else None,
             hooks={"response": stay_encrypted},
             stream=True,
-            timeout=self._stall_seconds,
+            timeout=(self._stall_seconds, max(self._stall_seconds, hub_settings.patience_for(url))),
         )
+        if token and response.status_code == 401:
+            # The hub refuses an expired token even for a public file.
+            response.close()
+            return self._request(url, offset, None)
+        return response

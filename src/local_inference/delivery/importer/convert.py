@@ -17,6 +17,7 @@ from local_inference.delivery.importer.checkpoint import Checkpoint, unsupported
 from local_inference.delivery.importer.files import checkpoint_files
 from local_inference.delivery.importer.tensors import Tensor
 from local_inference.delivery.machine import Machine, free_disk, require_fit, shortfalls, usable_cores
+from local_inference.delivery.names import as_path
 from local_inference.delivery.progress import Progress, ProgressCallback
 
 _FLOATS = {"F32": LlamaFileType.ALL_F32, "F16": LlamaFileType.MOSTLY_F16}
@@ -107,10 +108,10 @@ def import_checkpoint(
 
     `quant` defaults to Q8_0 for a language model and F16 for an embedding model.
     """
-    folder, target = Path(folder), Path(target)
-    if not folder.is_dir():
+    folder, target = as_path("folder", folder), as_path("target", target)
+    if not os.path.isdir(folder):
         raise CheckpointError(f"{folder} is not a folder.")
-    if target.exists():
+    if os.path.lexists(target):
         raise InvalidArgumentError(f"{target} already exists. Remove it, or choose another name.")
     with as_storage_error():
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,11 @@
-"""Which of a checkpoint's files an import reads. Quick to import."""
+"""Which of a checkpoint's files an import reads."""
 
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 _WANTED = re.compile(
-    r"model(-\d+-of-\d+)?\.safetensors|model\.safetensors\.index\.json"
+    r"model\.safetensors|(pytorch_)?model(\.safetensors)?-\d+-of-\d+\.safetensors|model\.safetensors\.index\.json"
     r"|(config|generation_config|tokenizer|tokenizer_config|special_tokens_map|modules|sentence_bert_config)\.json"
     r"|(chat_template|additional_chat_templates/\w+)\.jinja|\d+_Pooling/config\.json"
 )
