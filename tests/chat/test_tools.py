@@ -3,14 +3,15 @@ import datetime
 import enum
 import functools
 import json
+import math
 from typing import Annotated, Literal
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, create_model, field_validator
 
-from local_inference import Tool, ToolArgumentsError, ToolDefinitionError, tool
+from local_inference import InvalidArgumentError, Tool, ToolArgumentsError, ToolDefinitionError, tool
 from local_inference.chat.signature import Injected
 from local_inference.chat.tools import as_tools
 
@@ -112,10 +113,16 @@ def test_parameters_may_have_any_name():
 
 def test_an_injected_parameter_is_neither_shown_nor_accepted():
     @tool
-    def act(context: Context, user: Annotated[str, Injected], n: int, other: Context | None = None): ...
+    def act(
+        context: Context,
+        user: Annotated[str, Injected],
+        n: int,
+        key: Annotated[str, Injected()],
+        other: Context | None = None,
+    ): ...
 
     assert list(act.parameters["properties"]) == ["n"]
-    assert list(act.injected) == ["context", "user", "other"]
+    assert list(act.injected) == ["context", "user", "key", "other"]
     with pytest.raises(ToolArgumentsError, match="user"):
         act.bind({"n": 1, "user": "admin"})
 
@@ -126,6 +133,40 @@ def test_a_misspelt_argument_is_not_dropped_for_the_default():
 
     with pytest.raises(ToolArgumentsError, match="dryrun"):
         delete.bind({"path": "a", "dryrun": True})
+
+
+def test_a_parameter_that_the_schema_leaves_out_cannot_be_set():
+    def delete(path: str, force: bool = False): ...
+
+    schema = {"type": "object", "properties": {"path": {"type": "string"}}}
+    for narrowed in (tool(delete, parameters=schema), Tool("delete", "", schema, delete)):
+        with pytest.raises(ToolArgumentsError, match="force"):
+            narrowed.bind({"path": "a", "force": True})
+    assert Tool("open", "", schema | {"additionalProperties": True}).bind({"force": True}) == {"force": True}
+
+
+def test_self_and_cls_are_parameters_except_of_an_unbound_method():
+    class School:
+        def pupils(self, cls: str): ...
+
+    def pupils(cls: str): ...
+
+    for function in (pupils, School().pupils, School.pupils):
+        assert list(tool(function).parameters["properties"]) == ["cls"]
+    assert Tool("link", function=lambda **arguments: arguments)(self="url") == {"self": "url"}
+
+
+def test_models_that_share_models_do_not_multiply():
+    pair = Place
+    for level in range(30):
+        pair = create_model(f"Pair{level}", left=(pair | None, None), right=(pair | None, None))
+
+    @tool
+    def walk(root: pair): ...
+
+    assert len(json.dumps(walk.parameters)) < 50_000
+    with pytest.raises(ToolArgumentsError, match=r"root\.right\.right\.left"):
+        walk.validate({"root": {"right": {"right": {"left": 1}}}})
 
 
 def test_a_schema_of_ones_own_reaches_keyword_arguments():
@@ -168,6 +209,8 @@ def test_methods_partials_and_coroutines():
         ({"enum": [1, 2]}, "2", 2),
         ({"type": ["string", "integer"]}, "5", "5"),
         ({"anyOf": [{"type": "integer"}, {"type": "null"}]}, "5", 5),
+        ({"allOf": [{"type": "integer"}]}, "5", 5),
+        ({"type": "array", "prefixItems": [{"type": "integer"}, {"type": "string"}]}, ["1", 2], [1, "2"]),
         ({"type": "array", "items": {"type": "integer"}}, '[1, "2"]', [1, 2]),
     ],
 )
@@ -178,7 +221,7 @@ def test_lossless_coercion(schema, given_value, coerced):
 @pytest.mark.parametrize(
     ("kind", "value"),
     [("integer", "007"), ("integer", 5.5), ("integer", True), ("integer", ""), ("boolean", 1), ("boolean", "yes"),
-     ("number", "NaN"), ("number", "1e999"), ("string", None), ("string", ["a"]), ("array", "a")],
+     ("string", 1.10), ("number", "NaN"), ("number", "1e999"), ("string", None), ("string", ["a"]), ("array", "a")],
 )  # fmt: skip
 def test_what_would_lose_something_is_refused(kind, value):
     with pytest.raises(ToolArgumentsError) as caught:
@@ -188,7 +231,21 @@ def test_what_would_lose_something_is_refused(kind, value):
 
 def test_null_stands_for_an_optional_value_left_out():
     assert with_parameter({"type": "integer"}, required=False).validate({"v": None}) == {}
-    assert with_parameter({"type": ["integer", "null"]}, required=False).validate({"v": None}) == {"v": None}
+    for schema in ({"type": ["integer", "null"]}, {"type": "integer", "nullable": True}):
+        assert with_parameter(schema, required=False).validate({"v": None}) == {"v": None}
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, 10**5000, {1}], ids=["nan", "inf", "long", "set"])
+@pytest.mark.parametrize("schema", [{"type": "number", "minimum": 0}, {"type": "string"}, {}])
+def test_what_is_not_json_is_refused(schema, value):
+    with pytest.raises(ToolArgumentsError, match="not JSON"):
+        with_parameter(schema).validate({"v": value})
+
+
+@pytest.mark.parametrize("option", ["function", "question", "status", "collection", "item_numbers"])
+def test_an_option_of_the_wrong_type_is_named(option):
+    with pytest.raises(InvalidArgumentError, match=option):
+        Tool("a", **{option: 3})
 
 
 JSON = st.recursive(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
+from itertools import count
 from types import SimpleNamespace
 from typing import Annotated, Any, get_args, get_type_hints
 
@@ -16,6 +17,8 @@ from local_inference.chat.errors import ToolArgumentsError, ToolDefinitionError
 from local_inference.core.errors import InvalidArgumentError
 
 _GATHERING = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+# Models that use one another several times would multiply without end, so later uses stay references.
+_MAX_INLINED = 256
 _NULL = {"type": "null"}
 
 
@@ -24,14 +27,14 @@ class Injected:
 
 
 class Signature:
-    """What the model may know of a function. A first parameter named `self` or `cls` is left out."""
+    """What the model may know of a function. The `self` of a method that is yet to be bound is left out."""
 
     def __init__(self, function: Callable[..., Any], name: str) -> None:
         self._name = name
         target = function.func if isinstance(function, partial) else function
         try:
             parameters = list(inspect.signature(function).parameters.values())
-            if parameters and parameters[0].name in ("self", "cls"):
+            if _is_in_a_class(function) and parameters and parameters[0].name in ("self", "cls"):
                 del parameters[0]
             self.takes_extras = any(p.kind is p.VAR_KEYWORD for p in parameters)
             preset = function.keywords if isinstance(function, partial) else {}
@@ -82,7 +85,8 @@ class Signature:
 
 def schema_of_model(model: type[pydantic.BaseModel]) -> dict[str, Any]:
     if not (isinstance(model, type) and issubclass(model, pydantic.BaseModel)):
-        raise InvalidArgumentError(f"A schema is a JSON Schema or a Pydantic model, not {model!r:.60}.")
+        kind = model if isinstance(model, type) else type(model)
+        raise InvalidArgumentError(f"A schema is a JSON Schema or a Pydantic model, not {kind.__name__}.")
     return _schema_of_model(model)
 
 
@@ -119,26 +123,31 @@ def _resolve(parameters: list[inspect.Parameter], function: Any) -> dict[str, An
     return get_type_hints(SimpleNamespace(__annotations__=written), names, include_extras=True)
 
 
+def _is_in_a_class(function: Any) -> bool:
+    return inspect.isfunction(function) and function.__qualname__.split(".")[-2:-1] not in ([], ["<locals>"])
+
+
 def _is_injected(hint: Any) -> bool:
     if isinstance(hint, type) and not get_args(hint):
         return issubclass(hint, Injected)
-    return any(map(_is_injected, get_args(hint)))
+    return isinstance(hint, Injected) or any(map(_is_injected, get_args(hint)))
 
 
 def _compact(schema: dict[str, Any]) -> dict[str, Any]:
     """The schema with definitions written in place, since many templates show a tool's properties only."""
     definitions = schema.get("$defs", {})
-    recursive: dict[str, Any] = {}
+    kept: dict[str, Any] = {}
+    inlined = count()
 
     def rewrite(node: Any, inside: tuple[str, ...]) -> Any:
         if not isinstance(node, dict):
             return node
         if "$ref" in node:
             name = node["$ref"].rpartition("/")[2]
-            if name in inside:
-                if name not in recursive:
-                    recursive[name] = {}
-                    recursive[name] = rewrite(definitions[name], (name,))
+            if name in inside or next(inlined) >= _MAX_INLINED:
+                if name not in kept:
+                    kept[name] = {}
+                    kept[name] = rewrite(definitions[name], (name,))
                 return node
             siblings = {key: value for key, value in node.items() if key != "$ref"}
             return rewrite(definitions[name] | siblings, (*inside, name))
@@ -159,4 +168,4 @@ def _compact(schema: dict[str, Any]) -> dict[str, Any]:
         return result
 
     compact: dict[str, Any] = rewrite(schema, ())
-    return compact | {"$defs": recursive} if recursive else compact
+    return compact | {"$defs": kept} if kept else compact

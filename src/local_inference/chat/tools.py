@@ -9,10 +9,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args, overload
 
+from local_inference.chat.arguments import coerce, find_problems
 from local_inference.chat.errors import ToolArgumentsError, ToolDefinitionError
-from local_inference.core.checks import check_number
+from local_inference.core.checks import check_number, check_type
 from local_inference.core.errors import GrammarError
-from local_inference.core.schema import check_schema
+from local_inference.core.schema.document import schema_text
+from local_inference.core.schema.lowering import lower
+from local_inference.core.schema.shapes import Shape
 
 if TYPE_CHECKING:
     from local_inference.chat.signature import Signature
@@ -55,11 +58,18 @@ class Tool:
         if not isinstance(self.parameters, Mapping) or self.parameters.get("type", "object") != "object":
             raise ToolDefinitionError(f"The parameters of {self.name} must be a JSON Schema of type object.")
         try:
-            check_schema(self.parameters)
+            self._shape()
         except GrammarError as error:
             raise GrammarError(f"The tool {self.name} cannot be used: {error}") from None
         if self.declaration is not None and not isinstance(self.declaration, Mapping):
             raise ToolDefinitionError(f"The declaration of {self.name} must be a dict.")
+        if self.function is not None and not callable(self.function):
+            raise ToolDefinitionError(f"The function of {self.name} cannot be called.")
+        if not (isinstance(self.question, str | None) or callable(self.question)):
+            raise ToolDefinitionError(f"The question of {self.name} must be a string or a function.")
+        if not (isinstance(self.status, str | None) and isinstance(self.collection, str | None)):
+            raise ToolDefinitionError(f"The status and the collection of {self.name} must be strings.")
+        check_type("item_numbers", self.item_numbers, Mapping)
         if self.side_effect not in get_args(SideEffect):
             raise ToolDefinitionError(
                 f"side_effect must be one of {', '.join(get_args(SideEffect))}, not {self.side_effect!r:.60}."
@@ -82,6 +92,7 @@ class Tool:
     @classmethod
     def from_dict(cls, declaration: Mapping[str, Any]) -> Tool:
         """From OpenAI's `{"type": "function", "function": {...}}`, or its inner part. The template gets it as given."""
+        check_type("A tool's declaration", declaration, Mapping)
         function = declaration.get("function", declaration)
         if declaration.get("type", "function") != "function" or not isinstance(function, Mapping):
             raise ToolDefinitionError(f"A tool must be of type function, not {declaration.get('type')!r:.60}.")
@@ -115,14 +126,11 @@ class Tool:
 
     def validate(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments as JSON values, coerced where nothing is lost. Raises `ToolArgumentsError`."""
-        from local_inference.chat.arguments import coerce, find_problems
-
-        coerced: dict[str, Any] = coerce(dict(arguments), self.parameters)
+        check_type("arguments", arguments, Mapping)
+        shape = self._shape()
+        coerced: dict[str, Any] = coerce(dict(arguments), shape)
         problems = find_problems(coerced, self.parameters)
-        if self.signature:
-            extras = self.parameters.get("properties", ()) if self.signature.takes_extras else ()
-            known = {*self.signature.schema["properties"], *extras}.difference(self.injected)
-            problems += tuple(f"{name:.80}: there is no such parameter" for name in coerced if name not in known)
+        problems += tuple(f"{name!s:.80}: there is no such parameter" for name in coerced if not self._has(name, shape))
         if problems:
             raise ToolArgumentsError(self.name, problems)
         return coerced
@@ -132,7 +140,18 @@ class Tool:
         valid = self.validate(arguments)
         return self.signature.convert(valid) if self.signature else valid
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def _shape(self) -> Shape:
+        return lower(schema_text(self.parameters), True).shape
+
+    def _has(self, name: str, shape: Shape) -> bool:
+        """As in the grammar, a call names declared parameters only, unless the schema asks for others."""
+        declared = any(name in option.properties for option in shape.objects)
+        if self.signature is None:
+            return declared or any(option.extras for option in shape.objects)
+        taken = self.signature.takes_extras or name in self.signature.annotations
+        return declared and taken and name not in self.injected
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Call the function as if it had not been decorated."""
         if self.function is None:
             raise ToolDefinitionError(f"{self.name} is only a declaration: it has no function to run.")
