@@ -17,6 +17,11 @@ def test_each_problem_has_its_path():
     assert str(problems[0]) == "items[0].qty: 0 is less than the minimum of 1"
 
 
+def test_unique_items_are_compared_as_json_and_not_in_pairs():
+    assert not validate({"uniqueItems": True}, [1, True, [1], [True], [], {}, *({"n": n} for n in range(50_000))])
+    assert validate({"uniqueItems": True}, [{"a": [1], "b": 2}, {"b": 2, "a": [1.0]}])
+
+
 def test_problems_are_few_and_short():
     problems = validate({"items": {"type": "integer"}}, ["x" * 10_000] * 100)
     assert len(problems) == validation.MAX_PROBLEMS

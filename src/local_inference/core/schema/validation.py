@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -62,6 +62,13 @@ def _causes(error: Any) -> Iterator[Any]:
         yield from _causes(cause)
 
 
+def _hashable(value: Any) -> Hashable:
+    """Equal for equal JSON values, where 1 is 1.0 but not true."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, list) else (isinstance(value, bool), value)
+
+
 def _path(steps: Iterable[str | int]) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).removeprefix(".")
 
@@ -95,6 +102,11 @@ def _validator_class() -> Any:
         if is_number(value) and not is_multiple(value, step):
             yield ValidationError(f"{value!r} is not a multiple of {step}")
 
+    def unique_items(_: Any, wanted: bool, value: Any, __: Any) -> Iterator[Any]:
+        # jsonschema compares every pair of objects.
+        if wanted and isinstance(value, list) and len(set(map(_hashable, value))) < len(value):
+            yield ValidationError(f"{value!r} has non-unique elements")
+
     def pattern_properties(validator: Any, patterns: Any, value: Any, _: Any) -> Iterator[Any]:
         for key in value if isinstance(value, dict) else ():
             for wanted, inner in patterns.items():
@@ -122,6 +134,7 @@ def _validator_class() -> Any:
         "pattern": pattern,
         "format": string_format,
         "multipleOf": multiple_of,
+        "uniqueItems": unique_items,
         "patternProperties": pattern_properties,
         "additionalProperties": additional_properties,
     }
