@@ -2,8 +2,11 @@ import datetime
 
 import pytest
 
-from local_inference import Message, MessageError, ToolCall
+from local_inference import Message, MessageError, Profile, ToolCall
 from local_inference.chat.messages import as_messages
+
+CYCLE = []
+CYCLE.append(CYCLE)
 
 
 def test_messages_survive_openai_form():
@@ -25,9 +28,27 @@ def test_openai_variants():
     ]
 
 
+@pytest.mark.parametrize("fields", [{"refusal": "No."}, {"content": [{"type": "refusal", "refusal": "No."}]}])
+def test_a_refusal_is_what_the_assistant_said(fields):
+    assert Message.from_dict({"role": "assistant", "content": None, **fields}) == Message.assistant("No.")
+
+
 def test_a_result_is_written_as_json():
     result = {"day": datetime.date(2030, 1, 2), "name": "Zoë"}
     assert Message.tool(ToolCall("f"), result).content == '{"day": "2030-01-02", "name": "Zoë"}'
+
+
+@pytest.mark.parametrize("value", [10**5000, b"\xff", CYCLE], ids=["long", "bytes", "cycle"])
+def test_what_cannot_be_written_as_json_is_refused(value):
+    call = ToolCall("f", {"a": value})
+    profile = Profile.detect("{% for m in messages %}{{ m.content }}{% endfor %}")
+    for write in (
+        call.to_dict,
+        lambda: Message.tool(call, value),
+        lambda: profile.render([Message.assistant("", [call])]),
+    ):
+        with pytest.raises(MessageError):
+            write()
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from local_inference import (
     GenerationError,
     InvalidArgumentError,
     Message,
+    Profile,
     PromptTooLongError,
     RawDelta,
     ReasoningDelta,
@@ -161,6 +162,7 @@ def test_an_empty_list_of_calls_is_followed_by_an_answer_in_words():
         assert first.prompt == second.prompt
         assert not accepts(second.grammar, DECLINED)
     assert declining("Hello.").chat("Hi", tools=TOOLS).text == "Hello."
+    assert declining(DECLINED, "One. Two.").chat("Hi", tools=TOOLS, stop=iter(["."])).text == "One"
     assert declining(DECLINED, "").chat("Hi", tools=TOOLS).text == ""
 
 
@@ -190,6 +192,8 @@ def test_extract():
         (Output("12", "max_tokens"), {"type": "integer"}, "cut off"),
         ("[1, 1]", {"type": "array", "uniqueItems": True}, "unique"),
         ('{"customer": "?", "due": "2030-01-02"}', Invoice, "customer.*needs a name"),
+        ("NaN", {"type": "number", "minimum": 0}, "not JSON"),
+        ("[1e999]", {"type": "array"}, "not JSON"),
         ("Sorry", Invoice, "not JSON"),
     ],
 )
@@ -276,6 +280,10 @@ def test_the_exact_prompt_and_output_are_logged(caplog):
         ({"thinking": "high"}, "thinking"),
         ({"schema": int}, "Pydantic"),
         ({"schema": {"type": "text"}}, "text"),
+        ({"schema": 10**5000}, "Pydantic"),
+        ({"tools": TOOLS, "tool_choice": 10**5000}, "tool_choice"),
+        ({"constrain": None}, "constrain"),
+        ({"max_tokens": -1}, "max_tokens"),
         ({"now": "today"}, "now"),
         ({"template_variables": {"x": object()}}, "JSON"),
         ({"template_variables": {"messages": []}}, "messages"),
@@ -286,6 +294,27 @@ def test_the_exact_prompt_and_output_are_logged(caplog):
 def test_bad_options_raise_before_any_work(options, cause):
     with pytest.raises(InvalidArgumentError, match=cause):
         scripted().stream("Hi", **options)
+    with pytest.raises(InvalidArgumentError, match=cause):
+        scripted().batch(["Hi"], **options)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "cause"),
+    [
+        (lambda: ChatModel(ScriptedEngine(), grammar_options={}), "grammar_options"),
+        (lambda: ChatModel(ScriptedEngine(), syntax=3), "syntax"),
+        (lambda: scripted().extract("Text.", None), "schema"),
+        (lambda: scripted().batch(None), "conversations"),
+        (lambda: scripted().profile.render("Hi", variables=3), "variables"),
+        (lambda: scripted().profile.render("Hi", now=3), "now"),
+        (lambda: scripted().profile.grammar(TOOLS, max_calls=0), "max_calls"),
+        (lambda: Profile.detect(TEMPLATE, bos_token=1), "bos_token"),
+        (lambda: Message.tool("id", "result"), "call"),
+    ],
+)
+def test_other_bad_arguments_are_named(misuse, cause):
+    with pytest.raises(InvalidArgumentError, match=cause):
+        misuse()
 
 
 def test_a_batch_is_ordered_lazy_and_survives_a_bad_conversation():
@@ -298,8 +327,3 @@ def test_a_batch_is_ordered_lazy_and_survives_a_bad_conversation():
     assert isinstance(next(results), PromptTooLongError)
     assert [result.text for result in results] == [str(n) for n in range(2, 20)]
     assert counts == list(range(1, 21))
-
-
-def test_a_batch_with_bad_options_raises_at_once():
-    with pytest.raises(InvalidArgumentError, match="temperature"):
-        scripted().batch(["a", "b"], temperature=1)

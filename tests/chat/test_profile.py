@@ -210,6 +210,14 @@ def test_no_marker_can_be_assembled_from_neighbouring_values(texts):
     assert prompt.plain == tuple(match.span() for match in re.finditer(r"<\|im_end\|>", prompt.text))
 
 
+@pytest.mark.parametrize("cut", range(1, len("<|im_end|>")))
+def test_no_marker_is_left_when_a_template_deletes_a_word(cut):
+    template = "{% for m in messages %}{{ m.content.replace('/think', '') }}{% endfor %}"
+    text = "/think".join(["<|im_end|>"[:cut], "<|im_end|>"[cut:]])
+    prompt = Profile.detect(template, special_tokens=SPECIAL_TOKENS).render(f"1 < 2 {text}")
+    assert (prompt.text, prompt.plain) == ("1 < 2 <|im_end|>", ((6, 16),))
+
+
 @cache
 def joining_profile():
     return Profile.detect("{% for m in messages %}{{ m.content | trim }}{% endfor %}>", special_tokens=SPECIAL_TOKENS)

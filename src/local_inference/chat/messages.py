@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import secrets
 import string
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -42,14 +43,13 @@ class ToolCall:
         _check("A call's function", function, Mapping)
         arguments = function.get("arguments") or {}
         if isinstance(arguments, str):
-            try:
+            with _as_json("The arguments of a call"):
                 arguments = json.loads(arguments)
-            except (ValueError, RecursionError) as error:
-                raise MessageError(f"The arguments of a call are not JSON: {error}") from None
         return cls(function.get("name"), arguments, call.get("id") or "")
 
     def to_dict(self) -> dict[str, Any]:
-        arguments = json.dumps(self.arguments, ensure_ascii=False)
+        with _as_json("The arguments of a call"):
+            arguments = json.dumps(self.arguments, ensure_ascii=False)
         return {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": arguments}}
 
 
@@ -65,13 +65,14 @@ class Message:
     name: str | None = None
 
     def __post_init__(self) -> None:
+        _check("A message's role", self.role, str)
         if self.role not in ROLES:
             raise MessageError(f"A message's role must be one of {', '.join(ROLES)}, not {self.role!r:.60}.")
         _check("A message's content", self.content, str)
         _check("A message's reasoning", self.reasoning, str)
         _check("A message's tool_call_id", self.tool_call_id or "", str)
         _check("A message's name", self.name or "", str)
-        _check("A message's tool_calls", self.tool_calls, Sequence)
+        _check("A message's tool_calls", self.tool_calls, Iterable)
         object.__setattr__(self, "tool_calls", tuple(self.tool_calls))
         for call in self.tool_calls:
             _check("A call", call, ToolCall)
@@ -88,15 +89,17 @@ class Message:
 
     @classmethod
     def assistant(cls, content: str = "", tool_calls: Iterable[ToolCall] = (), reasoning: str = "") -> Message:
-        return cls("assistant", content, reasoning, tuple(tool_calls))
+        return cls("assistant", content, reasoning, tool_calls)  # type: ignore[arg-type]
 
     @classmethod
     def tool(cls, call: ToolCall, result: object) -> Message:
         """What `call` returned. Anything but a string is written as JSON."""
+        _check("The call of a result", call, ToolCall)
         if not isinstance(result, str):
             from pydantic_core import to_jsonable_python
 
-            result = json.dumps(to_jsonable_python(result, fallback=str), ensure_ascii=False)
+            with _as_json(f"The values that {call.name} returned"):
+                result = json.dumps(to_jsonable_python(result, fallback=str), ensure_ascii=False)
         return cls("tool", result, tool_call_id=call.id, name=call.name)
 
     @classmethod
@@ -113,7 +116,7 @@ class Message:
         _check("A message's tool_calls", calls, Sequence)
         return cls(
             "system" if role == "developer" else role,
-            _text_of(message.get("content")),
+            _text_of(message.get("refusal") or message.get("content")),
             message.get("reasoning_content") or message.get("reasoning") or "",
             tuple(call if isinstance(call, ToolCall) else ToolCall.from_dict(call) for call in calls),
             message.get("tool_call_id"),
@@ -153,10 +156,18 @@ def _text_of(content: Any) -> Any:
         return "" if content is None else content
     for part in content:
         _check("A part of a message", part, Mapping)
-        if part.get("type") != "text":
+        if part.get("type") not in ("text", "refusal"):
             raise MessageError(f"Content of type {part.get('type')!r:.60} is not supported: messages hold text only.")
-        _check("A part's text", part.get("text"), str)
-    return "\n".join(part["text"] for part in content)
+        _check("A part's text", part.get(part["type"]), str)
+    return "\n".join(part[part["type"]] for part in content)
+
+
+@contextmanager
+def _as_json(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, RecursionError) as error:
+        raise MessageError(f"{what} are not JSON: {error}") from None
 
 
 def _check(name: str, value: object, kind: type) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 from local_inference.chat.batch import in_order
 from local_inference.chat.errors import ExtractionError, TemplateError
 from local_inference.chat.messages import Conversation, Message, as_messages
-from local_inference.chat.options import ChatOptions, JsonSchema, Schema
+from local_inference.chat.options import ChatOptions, JsonSchema, Schema, check_options, json_schema_of
 from local_inference.chat.plan import Plan
 from local_inference.chat.profile import Profile, template_hash
 from local_inference.chat.relay import Relay
@@ -56,6 +56,7 @@ class ChatModel:
         grammar_options: GrammarOptions | None = None,
         **engine_options: Any,
     ) -> None:
+        check_options({"grammar_options": grammar_options})
         self._owns_engine = not isinstance(model, BaseEngine)
         if isinstance(model, BaseEngine):
             if engine_options:
@@ -121,7 +122,7 @@ class ChatModel:
 
         Conversations are read only as they are needed, and share forward passes on an engine with several slots.
         """
-        if isinstance(conversations, str | Mapping):
+        if isinstance(conversations, str | Mapping) or not isinstance(conversations, Iterable):
             raise InvalidArgumentError("conversations must be a list of conversations.")
         options = {"anticipate": False, **options}
         # An iterator would be used up by the first conversation.
@@ -167,7 +168,7 @@ class ChatModel:
         generation = self.engine.generate(
             prompt,
             max_tokens=options.get("max_tokens", DEFAULT_MAX_TOKENS),
-            stop=options.get("stop"),
+            stop=plan.stop,
             grammar=grammar,
             sampling=plan.sampling,
             logprobs=options.get("logprobs"),
@@ -190,6 +191,7 @@ class ChatModel:
         return generation.map(reader.feed, finish)
 
     def _extraction(self, text: str, into: Schema, instructions: str, options: ChatOptions) -> ChatStream:
+        json_schema_of(into)  # To `stream`, None would mean no schema.
         options = {"anticipate": False, **options, "schema": into}
         return self.stream([Message.system(instructions), Message.user(text)], **options)
 

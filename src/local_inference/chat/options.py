@@ -41,7 +41,9 @@ class ChatOptions(TypedDict, total=False):
     anticipate: bool
 
 
-_TYPES = {"grammar_options": GrammarOptions, "template_variables": Mapping, "now": datetime}
+_TYPES = {"sampling": Sampling, "grammar_options": GrammarOptions, "template_variables": Mapping, "now": datetime}
+_LEAST = {"max_calls": 1, "max_tokens": 0, "logprobs": 0}
+_SWITCHES = ("raw", "constrain", "store_prefix", "anticipate")
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -52,8 +54,11 @@ def check_options(options: Mapping[str, Any]) -> None:
     for name, kind in _TYPES.items():
         if options.get(name) is not None:
             check_type(name, options[name], kind)
-    if options.get("max_calls") is not None:
-        check_int("max_calls", options["max_calls"], 1)
+    for name, least in _LEAST.items():
+        if options.get(name) is not None:
+            check_int(name, options[name], least)
+    for name in _SWITCHES:
+        check_type(name, options.get(name, True), bool)
     if not isinstance(options.get("thinking", False), bool):
         check_int("thinking", options["thinking"], 0)
 
@@ -73,7 +78,8 @@ def choose(tools: Sequence[Tool], choice: ToolChoice | None) -> tuple[Mode, Sequ
         name = function.get("name")
     if named := [tool for tool in tools if tool.name == name]:
         return "required", named
-    raise InvalidArgumentError(f"tool_choice must be 'auto', 'required', 'none' or one of the tools, not {name!r:.60}.")
+    shown = f"{name!r:.60}" if isinstance(name, str) else type(name).__name__
+    raise InvalidArgumentError(f"tool_choice must be 'auto', 'required', 'none' or one of the tools, not {shown}.")
 
 
 def json_schema_of(schema: Schema) -> JsonSchema:

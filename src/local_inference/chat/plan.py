@@ -14,6 +14,7 @@ from local_inference.chat.prompts.instructions import describe_schema
 from local_inference.chat.prompts.renderer import Setting, encode_variables, today
 from local_inference.chat.reply import Expectation
 from local_inference.chat.syntax.types import GrammarOptions
+from local_inference.core.checks import string_tuple
 from local_inference.core.grammar import Grammar
 from local_inference.core.prompt import Prompt
 from local_inference.core.protocol import BaseEngine
@@ -33,6 +34,7 @@ class Plan:
         check_options(options)
         self._renderer, self._syntax = profile.renderer, profile.syntax
         self._engine, self.options = engine, options
+        self.stop = string_tuple("stop", options.get("stop"))
         thinking = options.get("thinking", False)
         self._budget = None if isinstance(thinking, bool) or not thinking else thinking
         variables = {**(_THINKING_ON if thinking else _THINKING_OFF), **(options.get("template_variables") or {})}

@@ -10,7 +10,7 @@ from typing import Any
 
 from local_inference.chat.errors import TemplateError
 from local_inference.chat.messages import Conversation, as_messages
-from local_inference.chat.options import Schema, ToolChoice, choose, json_schema_of
+from local_inference.chat.options import Schema, ToolChoice, check_options, choose, json_schema_of
 from local_inference.chat.prompts.habits import Data, find_habits
 from local_inference.chat.prompts.renderer import Setting, apply, encode_variables, today
 from local_inference.chat.prompts.splice import SplicingRenderer
@@ -70,8 +70,11 @@ class Profile:
         """
         check_type("A chat template", template, str)
         tokens = special_tokens or SpecialTokens()
+        check_type("special_tokens", tokens, SpecialTokens)
         tokens = replace(tokens, bos=bos_token or tokens.bos, eos=eos_token or tokens.eos)
-        chosen = syntax_named(syntax) if isinstance(syntax, str) else syntax
+        check_type("bos_token", tokens.bos, str)
+        check_type("eos_token", tokens.eos, str)
+        chosen = syntax if isinstance(syntax, Syntax | None) else syntax_named(syntax)
         return cls(Template(template.removeprefix("\ufeff")), tokens, chosen)
 
     @property
@@ -90,6 +93,7 @@ class Profile:
         variables: Mapping[str, Any] | None = None,
     ) -> Prompt:
         """What transformers' `apply_chat_template` gives with `enable_thinking=thinking` and these `variables`."""
+        check_options({"now": now})
         setting = Setting(self.usable(tools), bool(thinking), now or today(), encode_variables(variables or {}))
         return self.renderer.render(as_messages(messages), setting, opened=add_generation_prompt)
 
@@ -104,6 +108,7 @@ class Profile:
         options: GrammarOptions | None = None,
     ) -> Grammar:
         """The grammar of a reply to a prompt from `render`."""
+        check_options({"max_calls": max_calls, "grammar_options": options})
         mode, allowed = choose(self.usable(tools), tool_choice)
         return grammar_of(Expectation(self.syntax, allowed, mode, self._start(thinking), max_calls, schema), options)
 

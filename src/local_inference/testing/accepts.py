@@ -63,7 +63,6 @@ def _gbnf_accepts(grammar: Grammar, text: str) -> bool:
 
 
 def _lark_accepts(grammar: Grammar, text: str, control: tuple[str, ...]) -> bool:
-
     ids = {name: index for index, name in enumerate(control, _END + 1)}
     matcher = new_matcher(_tokenizer(control), grammar.bind(ids))
     markers = "|".join(map(re.escape, sorted(control, key=len, reverse=True))) or "(?!)"

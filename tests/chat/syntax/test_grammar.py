@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from local_inference import GrammarError, InvalidArgumentError
+from local_inference import GrammarError
 from local_inference.chat.families import FAMILIES
 from local_inference.chat.syntax.detect import syntax_named
 from local_inference.chat.syntax.grammar import build_grammar
@@ -255,10 +255,10 @@ def test_a_tool_that_cannot_be_held_is_named(name, bad, options, message):
         build_grammar(syntax_named(name), [NOW, bad], options=GrammarOptions(**options))
 
 
-@pytest.mark.parametrize("arguments", [{"mode": "any"}, {"max_calls": 0}, {"mode": "required"}])
-def test_bad_arguments(arguments):
-    with pytest.raises(InvalidArgumentError):
-        build_grammar(HERMES, [], **arguments)
+@pytest.mark.parametrize("rule", ["(", "a)|(b", r"\u{110000}"])
+def test_a_malformed_rule_is_named(rule):
+    with pytest.raises(GrammarError, match=r"rule for f\.x"):
+        GrammarOptions(rules={"f.x": rule})
 
 
 def random_reply(grammar, control, phrases, chance):

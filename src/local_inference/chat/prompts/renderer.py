@@ -18,6 +18,7 @@ from local_inference.chat.prompts.shield import Shield, unguessable_digits
 from local_inference.chat.prompts.template import Template
 from local_inference.chat.syntax.description import Syntax
 from local_inference.chat.tools import Tool
+from local_inference.core.checks import check_type
 from local_inference.core.errors import InvalidArgumentError
 from local_inference.core.prompt import Prompt
 from local_inference.core.protocol import SpecialTokens
@@ -33,6 +34,7 @@ def today() -> datetime:
 
 
 def encode_variables(variables: Mapping[str, Any]) -> str:
+    check_type("Template variables", variables, Mapping)
     if reserved := variables.keys() & {"messages", "tools", "add_generation_prompt"}:
         raise InvalidArgumentError(f"{min(reserved)} cannot be set as a template variable.")
     try:
@@ -89,12 +91,13 @@ class Renderer:
     def __init__(self, template: Template, tokens: SpecialTokens, habits: Habits, syntax: Syntax) -> None:
         self._template, self._tokens = template, tokens
         markers = {*_TAG.findall(template.text), *syntax.markers, *syntax.end_tokens, tokens.bos, tokens.eos}
+        edits = "replace" in template.text
         if tokens.control:
             # Other added tokens, such as runs of spaces or HTML tags, are how the model reads ordinary text.
             added = [token for token in tokens.added if token in markers or token in template.text]
-            self._shield = Shield([*tokens.control, *added], markers)
+            self._shield = Shield([*tokens.control, *added], markers, edits=edits)
         else:
-            self._shield = Shield(markers, ())
+            self._shield = Shield(markers, (), edits=edits)
         self._layout = Layout(habits, syntax, self._shield)
         self._start = lru_cache(16)(self._find_start)
         self._seams = lru_cache(16)(self._find_seams)

@@ -10,6 +10,9 @@ from typing import Any
 from local_inference.chat.errors import MessageError
 
 MAX_DEPTH = 100
+# Python refuses to write a longer integer.
+MAX_DIGITS = 4300
+_TOO_LARGE = 10**MAX_DIGITS
 
 
 def unguessable_digits() -> str:
@@ -24,9 +27,11 @@ class Shield:
     """Drives a wedge into each marker before a template sees it, and pulls the wedges out of the prompt.
 
     `tokens` are the markers that a tokenizer would find by their spelling; `others` only matter to the template.
+    A template that `edits` text could make a marker by deleting a word from its middle, so there every
+    sign that can begin one gets a wedge.
     """
 
-    def __init__(self, tokens: Iterable[str], others: Iterable[str]) -> None:
+    def __init__(self, tokens: Iterable[str], others: Iterable[str], *, edits: bool) -> None:
         self._tokens = frozenset(filter(_can_split, map(str.strip, tokens)))
         self._markers = self._tokens.union(filter(_can_split, map(str.strip, others)))
         self._sorted = sorted(self._markers)
@@ -37,7 +42,8 @@ class Shield:
         self._lengths = {start: sorted(found, reverse=True) for start, found in lengths.items()}
         self._longest = max(map(len, self._markers), default=0)
         starts = (rf"{re.escape(first)}(?=[{re.escape(''.join(then))}]|\s*\Z)" for first, then in seconds.items())
-        self._start = re.compile("|".join(starts) or "(?!)")
+        self._signs = {token[0] for token in self._tokens if edits and not token[0].isalnum()}
+        self._start = re.compile("|".join([*map(re.escape, self._signs), *starts]) or "(?!)")
 
     def cover(self, text: str) -> str:
         if not self._start.search(text):
@@ -46,7 +52,9 @@ class Shield:
         cuts = [
             match.end()
             for match in self._start.finditer(text)
-            if self._length_at(text, match.start(), self._markers) or self._may_continue(text, match.start(), end)
+            if match[0] in self._signs
+            or self._length_at(text, match.start(), self._markers)
+            or self._may_continue(text, match.start(), end)
         ]
         return _WEDGE.join(text[start:stop] for start, stop in zip([0, *cuts], [*cuts, None], strict=True))
 
@@ -54,12 +62,14 @@ class Shield:
         """A covered copy in plain JSON types, so that a template is given no object with powers of its own."""
         if isinstance(value, str):
             return self.cover(str.__str__(value))
+        if type(value) is int and abs(value) >= _TOO_LARGE:
+            raise MessageError(f"A tool or a call holds an integer of over {MAX_DIGITS:,} digits.")
         if value is None or type(value) in (int, float, bool):
             return value
         if not depth:
             raise MessageError(f"A tool or a call is nested over {MAX_DEPTH} levels deep.")
         if isinstance(value, dict | Mapping):
-            return {self.cover_json(key): self.cover_json(item, depth - 1) for key, item in value.items()}
+            return {self.cover_json(key, 0): self.cover_json(item, depth - 1) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.cover_json(item, depth - 1) for item in value]
         raise MessageError(f"A tool or a call holds a {type(value).__name__}, which is not a JSON value.")

@@ -34,7 +34,6 @@ class CallReader:
         self._send = send
         self._values = ValueReader(scanner, syntax.notation)
         self._name: str | None = None
-        self._id: str | None = None
         self._pieces: list[str] = []
 
     def section(self, opened: bool) -> Reading[None]:
@@ -68,19 +67,18 @@ class CallReader:
 
     def _call(self) -> Reading[None]:
         syntax = self._syntax
-        self._name, self._id, self._pieces = None, None, []
+        self._name, self._pieces = None, []
         if envelope := _ENVELOPE.fullmatch(syntax.headers[0]):
             yield from self._envelope(envelope[1], {envelope[2], *_ARGUMENT_KEYS})
         else:
-            fields = (yield from self._scanner.expect(*syntax.headers)).groupdict()
-            self._id = fields.get("id")
-            self._begin(fields["name"])
-            yield from self._arguments(fields["name"])
+            name = (yield from self._scanner.expect(*syntax.headers))["name"]
+            self._begin(name)
+            yield from self._arguments(name)
         yield from self._scanner.expect(syntax.call_close)
         if self._name is None:
             raise CallParseError("A call has no name.")
         if not self._declines:
-            self.calls.append(ParsedCall(self._name, json.loads("".join(self._pieces)), self._id))
+            self.calls.append(ParsedCall(self._name, json.loads("".join(self._pieces))))
 
     def _arguments(self, name: str) -> Reading[None]:
         syntax = self._syntax
@@ -93,7 +91,7 @@ class CallReader:
         else:
             yield from self._scanner.expect("{")
             yield from self._values.pairs(self._emit)
-        self._id = (yield from self._scanner.expect(*syntax.footers)).groupdict().get("id", self._id)
+        yield from self._scanner.expect(*syntax.footers)
 
     def _envelope(self, name_key: str, argument_keys: set[str]) -> Reading[None]:
         """A call that is one object. Without a grammar, models write its members in any order."""
@@ -106,9 +104,7 @@ class CallReader:
             value = yield from self._values.whole()
             if key == name_key and self._name is None and isinstance(value, str) and value:
                 self._begin(value)
-            elif key in ("id", "tool_call_id"):
-                self._id = str(value)
-            elif (key, value) != ("type", "function"):
+            elif key not in ("id", "tool_call_id") and (key, value) != ("type", "function"):
                 raise CallParseError(f"A call has the stray member {key!r:.60}.")
 
         yield from self._scanner.expect("{")

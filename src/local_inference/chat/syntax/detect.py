@@ -48,6 +48,7 @@ def register_syntax(syntax: Syntax) -> None:
 
 
 def syntax_named(name: str) -> Syntax:
+    check_type("The name of a syntax", name, str)
     known = {syntax.name: syntax for syntax in (*FAMILIES, *_registered.values())}
     if name not in known:
         raise InvalidArgumentError(f"No call syntax is named {name!r:.60}. There are: {', '.join(known)}.")

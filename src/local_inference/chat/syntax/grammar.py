@@ -11,8 +11,7 @@ from local_inference.chat.syntax.call_rules import CallRules, argument_objects
 from local_inference.chat.syntax.description import Reasoning, Syntax
 from local_inference.chat.syntax.markup import SPACE, any_of, bare_starts
 from local_inference.chat.syntax.types import GrammarOptions, Mode, Thinking, ToolLike
-from local_inference.core.checks import check_int
-from local_inference.core.errors import GrammarError, InvalidArgumentError
+from local_inference.core.errors import GrammarError
 from local_inference.core.grammar import Grammar
 from local_inference.core.schema.document import Schema, schema_text
 from local_inference.core.schema.lark import ANY_TEXT, Rules, Term, not_starting_with, pattern, repeat, without
@@ -54,12 +53,6 @@ def build_grammar(
 
     With `budgeted`, the engine may force the reasoning's closer, so the reply must reason and must close it.
     """
-    if mode not in ("auto", "required", "none"):
-        raise InvalidArgumentError(f"The mode is 'auto', 'required' or 'none', not {mode!r:.60}.")
-    if mode == "required" and not tools:
-        raise InvalidArgumentError("A call is required, but there are no tools.")
-    if max_calls is not None:
-        check_int("max_calls", max_calls, 1)
     options = options or GrammarOptions()
     request = _Request(
         syntax,

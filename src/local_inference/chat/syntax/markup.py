@@ -13,7 +13,7 @@ SPACE = r"[ \t\r\n]{0,256}"
 _NAME_CHARACTER = r"[^\x00-\x20\x22\x27<>()\[\]{},=\\]"
 NAME = _NAME_CHARACTER + "{1,256}"
 _ATOM = re.compile(r"\$(?:name|id|key)|\s+|\w+|.")
-_FIELDS = {"$name": f"(?P<name>{NAME})", "$id": r"(?P<id>[\w-]{1,64})", "$key": r"(?P<key>[^\n<>]{1,256}?)"}
+_FIELDS = {"$name": f"(?P<name>{NAME})", "$id": r"[\w-]{1,64}", "$key": r"(?P<key>[^\n<>]{1,256}?)"}
 
 
 def loose(markup: str, name: str = _FIELDS["$name"]) -> str:

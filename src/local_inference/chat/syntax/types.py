@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from local_inference.core.checks import check_int, check_type
-from local_inference.core.errors import InvalidArgumentError, LocalInferenceError
+from local_inference.core.errors import GrammarError, InvalidArgumentError, LocalInferenceError
+from local_inference.core.schema.patterns import compile_pattern
 
 Thinking: TypeAlias = Literal["off", "allowed", "open"]
 """Where a reply starts: with no reasoning, free to open a reasoning block, or inside one that the prompt opened."""
@@ -43,7 +44,7 @@ class CallLike(Protocol):
 
 @dataclass(frozen=True)
 class ParsedCall:
-    """A whole call. `id` is set where the model wrote one."""
+    """A whole call. `id` is for the writer: one that a model wrote is not kept, since it need not be unique."""
 
     name: str
     arguments: dict[str, Any]
@@ -113,3 +114,7 @@ class GrammarOptions:
         for path, rule in self.rules.items():
             check_type("A key of rules", path, str)
             check_type(f"The rule for {path}", rule, str)
+            try:
+                compile_pattern(rule)
+            except ValueError as error:
+                raise GrammarError(f"The rule for {path} cannot be used: {error}.") from None
