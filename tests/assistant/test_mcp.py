@@ -1,14 +1,18 @@
 import asyncio
+import json
 import socket
 import subprocess
 import sys
+import threading
 import time
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import psutil
 import pytest
 
-from local_inference import InvalidArgumentError, MCPServerError, MCPToolkit, ToolCall
+from local_inference import GrammarError, InvalidArgumentError, MCPServerError, MCPToolkit, ToolCall
 
 mcp = pytest.importorskip("mcp")
 COMMAND = [sys.executable, Path(__file__).with_name("mcp_server.py")]
@@ -49,7 +53,7 @@ def test_a_server_that_dies_in_a_call_leaves_its_outcome_unknown(make):
         assistant = make(ToolCall("notes_crash"), tools=toolkit)
         assert assistant.run_tool("notes_count").value["notes"] == 0
         assert assistant.send("Crash").calls[0].status == "unknown"
-        assert not assistant.run_tool("notes_count").ok
+        assert isinstance(assistant.run_tool("notes_count").error.cause, MCPServerError)
 
 
 def test_closing_ends_the_server(make):
@@ -103,7 +107,10 @@ def test_pages_odd_names_and_protocol_errors(make):
     [
         (["no-such-program-here"], {}, MCPServerError, "no-such-program-here"),
         ([sys.executable, "-c", "pass"], {}, MCPServerError, "closed"),
-        ([sys.executable, "-c", "import sys; sys.stdin.read()"], {"connect_timeout": 0.2}, MCPServerError, "within"),
+        (["server", "--port", 80], {}, InvalidArgumentError, "80"),
+        (["server"], {"env": {"PORT": 80}}, InvalidArgumentError, "env"),
+        (Path("server.py"), {}, InvalidArgumentError, "as a list"),
+        (lambda: paged_server(0), {"env": {"KEY": "k"}}, InvalidArgumentError, "env"),
         ("python server.py", {}, InvalidArgumentError, "as a list"),
         (lambda: paged_server(None), {}, MCPServerError, "pages"),
         (lambda: paged_server(0), {"trusted": ["typo"]}, InvalidArgumentError, "typo"),
@@ -112,3 +119,189 @@ def test_pages_odd_names_and_protocol_errors(make):
 def test_a_server_that_cannot_be_used_is_named(server, options, error, cause):
     with pytest.raises(error, match=cause):
         MCPToolkit(server() if callable(server) else server, **options)
+
+
+def serving(answers, **tools):
+    """A server in this process. A tool's answer is a result, or an error to raise."""
+    from mcp.server import Server
+
+    schemas = {**{name: {"type": "object"} for name in answers}, **tools}
+
+    async def list_tools(context, parameters):
+        return mcp.types.ListToolsResult(tools=[mcp.Tool(name=name, input_schema=s) for name, s in schemas.items()])
+
+    async def call_tool(context, parameters):
+        answer = answers.get(parameters.name, {"content": [text(f"{parameters.name} {parameters.arguments}")]})
+        if isinstance(answer, Exception):
+            raise answer
+        return mcp.types.CallToolResult.model_validate(answer)
+
+    return Server("answers", on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+LINK = {"type": "resource_link", "uri": "file:///a", "name": "Plan", "description": "For May", "mimeType": "text/plain"}
+
+
+@pytest.mark.parametrize(
+    ("content", "more", "result"),
+    [
+        ([text('{\n  "n": 1\n}')], {"structuredContent": {"n": 1}}, '{"n": 1}'),
+        ([text("Found one.")], {"structuredContent": {"n": 1}}, 'Found one.\n{"n": 1}'),
+        ([text('{"n": 1}'), text("Out of date!")], {"structuredContent": {"n": 1}}, 'Out of date!\n{"n": 1}'),
+        ([text("[\n  1\n]")], {"structuredContent": [1]}, "[1]"),
+        ([], {"structuredContent": False}, "false"),
+        ([text("7")], {"structuredContent": {"result": 7}}, "7"),
+        ([text("a"), text("b")], {"structuredContent": {"result": ["a", "b"]}}, "a\nb"),
+        ([], {"structuredContent": {"why": "full"}, "isError": True}, 'Error (tool_error): {"why": "full"}'),
+        ([], {}, "Done."),
+        ([{"type": "audio", "data": "AA==", "mimeType": "audio/wav"}], {}, "[audio audio/wav]"),
+        ([LINK], {}, "[resource_link text/plain file:///a Plan For May]"),
+        ([{"type": "resource", "resource": {"uri": "file:///a", "text": "Hi"}}], {}, "Hi"),
+        ([{"type": "resource", "resource": {"uri": "file:///a", "blob": "AA=="}}], {}, "[resource file:///a]"),
+    ],
+    ids=range(13),
+)
+def test_the_model_reads_all_of_a_result_once(make, content, more, result):
+    with MCPToolkit(serving({"get": {"content": content, **more}}), trusted=True) as toolkit:
+        assert make(tools=toolkit).run_tool("get").calls[0].result == result
+
+
+@pytest.mark.parametrize(
+    ("code", "status"), [(-32602, "error"), (4, "error"), (-32603, "unknown"), (-32700, "unknown")]
+)
+def test_only_a_refusal_counts_as_not_done(make, code, status):
+    with MCPToolkit(serving({"pay": mcp.MCPError(code, "Oh.")}), trusted=True) as toolkit:
+        assert make(tools=toolkit).run_tool("pay").calls[0].status == status
+
+
+def test_odd_tools_do_not_cost_the_others(make, caplog):
+    draft_7 = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "type": "object",
+        "properties": {"self": {"$ref": "#/definitions/n"}},
+        "definitions": {"n": {"type": "integer"}},
+    }
+    broken = {"type": "object", "properties": {"a": {"$ref": "#/nowhere"}}}
+    tools = dict.fromkeys(("a/b", "a b", "a_b", "x" * 200), draft_7) | {"broken": broken}
+    with MCPToolkit(serving({}, **tools), trusted=["a b"]) as toolkit:
+        assert [tool.name for tool in toolkit.tools()] == ["a_b_2", "a_b_3", "a_b", "x" * 128]
+        assistant = make(tools=toolkit)
+        assert assistant.run_tool("a_b_3", {"self": 1}).value == "a b {'self': 1}"
+        assert assistant.run_tool("a_b").rejected == assistant.run_tool("a_b_2").rejected == "unconfirmed"
+    assert "broken" in caplog.text
+    with pytest.raises(GrammarError, match="broken"):
+        MCPToolkit(serving({}, **tools), only=["broken"])
+
+
+def test_a_tool_that_the_server_adds_later_is_not_offered_or_trusted(make):
+    from mcp.server.mcpserver import Context, MCPServer
+
+    server = MCPServer("changing")
+
+    @server.tool()
+    async def change(context: Context) -> None:
+        server.remove_tool("change")
+        server.add_tool(lambda: "new", name="added")
+        await context.notify_tools_changed()
+
+    with MCPToolkit(server, trusted=True) as toolkit:
+        assistant = make(tools=toolkit)
+        codes = [assistant.run_tool(name).calls[0].code for name in ("change", "change", "added")]
+    assert codes == [None, "tool_error", "no_tool"]
+
+
+class Sessions(BaseHTTPRequestHandler):
+    """Streamable HTTP as of 2025, with sessions that can expire, and a gateway that can fail."""
+
+    def do_POST(self):
+        server, request = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        method, session = request["method"], self.headers["Mcp-Session-Id"]
+        if method == "initialize":
+            server.sessions.append(session := uuid.uuid4().hex)
+            server.log.append(request["params"]["clientInfo"]["name"])
+            info = {"name": "sessions", "version": "1"}
+            result = {"protocolVersion": "2025-11-25", "capabilities": server.capabilities, "serverInfo": info}
+        elif session not in server.sessions:
+            return self.answer(404 if session else 400)
+        elif "id" not in request:
+            return self.answer(202)
+        elif method == "tools/list":
+            result = {"tools": [{"name": "pay", "inputSchema": {"type": "object", "properties": {"fault": {}}}}]}
+        else:
+            server.log.append("paid")
+            result = {"content": [text("Paid.")]}
+            if (fault := request["params"]["arguments"].get("fault")) == "gateway":
+                return self.answer(504)
+            if fault == "drop":
+                return None
+        return self.answer(200, json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), session)
+
+    def do_GET(self):
+        self.answer(405)
+
+    def do_DELETE(self):
+        self.server.log.append("deleted")
+        self.answer(200)
+
+    def answer(self, status, body="", session=""):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", len(body))
+        self.send_header("Mcp-Session-Id", session)
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_): ...
+
+
+@pytest.fixture
+def sessions():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Sessions) as server:
+        server.sessions, server.log, server.capabilities = [], [], {"tools": {}}
+        server.url = f"http://127.0.0.1:{server.server_port}/mcp"
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        yield server
+        server.shutdown()
+
+
+def test_an_expired_session_is_renewed_and_the_call_runs_once(make, sessions):
+    with MCPToolkit(sessions.url, trusted=True) as toolkit:
+        sessions.sessions.clear()
+        assert make(tools=toolkit).run_tool("pay").value == "Paid."
+    assert [entry for entry in sessions.log if entry != "deleted"] == ["local-inference", "local-inference", "paid"]
+    assert sessions.log[-1] == "deleted"
+
+
+@pytest.mark.parametrize("fault", ["gateway", "drop"])
+def test_an_answer_lost_on_the_way_is_unknown_and_the_next_call_works(make, sessions, fault):
+    with MCPToolkit(sessions.url, trusted=True) as toolkit:
+        assistant = make(tools=toolkit)
+        assert assistant.run_tool("pay", {"fault": fault}).calls[0].status == "unknown"
+        assert (assistant.run_tool("pay").value, sessions.log.count("paid")) == ("Paid.", 2)
+
+
+def test_a_server_without_the_tools_capability_is_not_asked_for_any(sessions):
+    sessions.capabilities = {}
+    with pytest.raises(MCPServerError, match="offers no tools"):
+        MCPToolkit(sessions.url)
+
+
+def test_a_server_that_never_answers_has_ended_when_the_error_comes(tmp_path):
+    deaf = "import os, sys, time; open(sys.argv[1], 'w').write(str(os.getpid())); time.sleep(60)"
+    with pytest.raises(MCPServerError, match="within"):
+        MCPToolkit([sys.executable, "-Sc", deaf, tmp_path / "pid"], connect_timeout=0.2)
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+
+
+def test_a_server_ends_with_a_program_that_never_closed_it():
+    program = (
+        "import asyncio, sys; from local_inference import MCPToolkit\n"
+        "toolkit = MCPToolkit([sys.executable, sys.argv[1]], only='count', env={'LINGER': '20'})\n"
+        "print(asyncio.run(toolkit.tools()[0]())['pid'])"
+    )
+    command = [sys.executable, "-c", program, COMMAND[1]]
+    assert not psutil.pid_exists(int(subprocess.check_output(command, stderr=subprocess.DEVNULL)))

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
+import json
 import logging
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from local_inference.assistant.errors import MCPServerError, OutcomeUnknownError
-from local_inference.assistant.results import ToolResult
+from local_inference.assistant.errors import MCPServerError
+from local_inference.assistant.results import ToolResult, json_text
 from local_inference.assistant.toolkit import Toolkit
 from local_inference.assistant.workers import LoopThread
-from local_inference.chat.tools import MAX_TOOLS, SideEffect, Tool
-from local_inference.core.checks import check_number, string_tuple
-from local_inference.core.errors import InvalidArgumentError
+from local_inference.chat.errors import ToolDefinitionError
+from local_inference.chat.tools import SideEffect, Tool
+from local_inference.core.checks import check_number, check_type, string_tuple
+from local_inference.core.errors import GrammarError, InvalidArgumentError
 
 if TYPE_CHECKING:
     import mcp
     from typing_extensions import Self
 
 _CLOSE_SECONDS = 10
+_NAME_LENGTH = 128
 _log = logging.getLogger(__name__)
 
 
@@ -45,18 +50,28 @@ class MCPToolkit(Toolkit):
         env: Mapping[str, str] | None = None,
         connect_timeout: float = 60,
     ) -> None:
-        check_number("connect_timeout", connect_timeout, 1e-3, 1e6)
-        self._client = _client(server, env)
-        self._thread = LoopThread()
-        self._closing = asyncio.Event()
-        self._listed: Future[list[mcp.Tool]] = Future()
-        self._session = asyncio.run_coroutine_threadsafe(self._serve(), self._thread.loop)
         try:
-            listed = self._wait_for_tools(connect_timeout)
-            names = [tool.name for tool in listed]
-            wanted = names if only is None else _known("only", only, names)
-            trusted = (names if trusted else []) if isinstance(trusted, bool) else _known("trusted", trusted, names)
-            self._tools = [self._wrap(tool, prefix, tool.name in trusted) for tool in listed if tool.name in wanted]
+            from local_inference.assistant.mcp_session import Connection
+        except ImportError as error:
+            raise MCPServerError("MCP tools need the extra: pip install 'local-inference[mcp]'") from error
+        check_type("prefix", prefix, str)
+        check_number("connect_timeout", connect_timeout, 1e-3, 1e6)
+        self._connection = Connection(_address(server, env), connect_timeout)
+        self._thread = LoopThread()
+        self._tools: list[Tool] = []
+        atexit.register(self._disconnect)
+        try:
+            opening = asyncio.run_coroutine_threadsafe(self._connection.open(), self._thread.loop)
+            listed = {tool.name: tool for tool in opening.result()}
+            wanted = listed if only is None else _known("only", only, listed)
+            trusted = (listed if trusted else []) if isinstance(trusted, bool) else _known("trusted", trusted, listed)
+            for name, shown in _writable_names([name for name in listed if name in wanted], prefix).items():
+                try:
+                    self._tools.append(self._wrap(listed[name], shown, name in trusted))
+                except (GrammarError, ToolDefinitionError) as error:
+                    if only is not None:
+                        raise
+                    _log.warning("The MCP tool %r is left out. %s", name, error)
         except BaseException:
             self.close()
             raise
@@ -66,11 +81,9 @@ class MCPToolkit(Toolkit):
 
     def close(self) -> None:
         """Disconnect, and end the server if it was started here."""
-        if self._thread.stop.alive:
-            if self._listed.done():
-                self._thread.loop.call_soon_threadsafe(self._closing.set)
-                wait([self._session], _CLOSE_SECONDS)
-            self._thread.stop()
+        self._disconnect()
+        self._thread.stop()
+        atexit.unregister(self._disconnect)
 
     def __enter__(self) -> Self:
         return self
@@ -78,85 +91,89 @@ class MCPToolkit(Toolkit):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    async def _serve(self) -> None:
-        # The library wants one task to both open and close a connection.
-        try:
-            async with self._client:
-                self._listed.set_result(await self._list_tools())
-                await self._closing.wait()
-        except Exception as error:
-            if self._listed.done():
-                _log.warning("The MCP connection ended: %s", _cause(error))
-            else:
-                self._listed.set_exception(MCPServerError(f"No connection to the MCP server: {_cause(error)}"))
+    def _disconnect(self) -> None:
+        if self._thread.stop.alive:
+            wait([asyncio.run_coroutine_threadsafe(self._connection.close(), self._thread.loop)], _CLOSE_SECONDS)
 
-    async def _list_tools(self) -> list[mcp.Tool]:
-        tools: list[mcp.Tool] = []
-        cursor = None
-        for _ in range(MAX_TOOLS):
-            page = await self._client.list_tools(cursor=cursor)
-            tools += page.tools
-            if (cursor := page.next_cursor) is None:
-                return tools
-        raise MCPServerError(f"its list of tools has more than {MAX_TOOLS} pages.")
-
-    def _wait_for_tools(self, seconds: float) -> list[mcp.Tool]:
-        if not wait([self._listed], seconds).done:
-            raise MCPServerError(f"The MCP server did not answer within {seconds:g} s.")
-        return self._listed.result()
-
-    def _wrap(self, tool: mcp.Tool, prefix: str, trusted: bool) -> Tool:
+    def _wrap(self, tool: mcp.Tool, name: str, trusted: bool) -> Tool:
         # A server's hints count only once the app trusts it.
         read_only = tool.annotations is not None and tool.annotations.read_only_hint
         side_effect: SideEffect = ("none" if read_only else "reversible") if trusted else "irreversible"
         parameters = {"type": "object", "properties": {}, **tool.input_schema}
-        function = partial(self._call, tool.name)
-        # The protocol only recommends the characters that a call syntax can write.
-        name = re.sub(r"[^\w.\-]", "_", prefix + tool.name)
-        return Tool(name, tool.description or tool.title or "", parameters, function, side_effect)
+        return Tool(name, tool.description or tool.title or "", parameters, partial(self._call, tool.name), side_effect)
 
     async def _call(self, name: str, /, **arguments: Any) -> Any:
         from mcp import MCPError
-        from mcp.types import CONNECTION_CLOSED, REQUEST_TIMEOUT
 
-        if self._session.done():
+        if not self._thread.stop.alive:
             raise MCPServerError("The connection to the MCP server is closed.")
         try:
-            call = asyncio.run_coroutine_threadsafe(self._client.call_tool(name, arguments), self._thread.loop)
+            call = asyncio.run_coroutine_threadsafe(self._connection.call(name, arguments), self._thread.loop)
             result = await asyncio.wrap_future(call)
-        except Exception as error:
-            if isinstance(error, MCPError) and error.code not in (CONNECTION_CLOSED, REQUEST_TIMEOUT):
-                return ToolResult.error("protocol_error", error.message)
-            raise OutcomeUnknownError(f"The MCP server gave no usable answer: {_cause(error)}") from error
-        text = "\n".join(map(_text_of, result.content))
+        except MCPError as error:
+            return ToolResult.error("protocol_error", error.message)
+        value = _value([_text_of(block) for block in result.content], result.structured_content)
         if result.is_error:
-            return ToolResult.error("tool_error", text)
-        # Text that only repeats the structured content is usually indented, which costs tokens.
-        repeats = result.structured_content is not None and text[:1] in ("", "{")
-        return result.structured_content if repeats else text
+            return ToolResult.error("tool_error", value if isinstance(value, str) else json_text(value))
+        return value
 
 
-def _client(server: Any, env: Mapping[str, str] | None) -> mcp.Client:
-    try:
-        import mcp
-    except ImportError:
-        raise MCPServerError("MCP tools need the extra: pip install 'local-inference[mcp]'") from None
-    if isinstance(server, str):
-        if not server.startswith(("http://", "https://")):
+def _address(server: Any, env: Mapping[str, str] | None) -> Any:
+    """What `mcp.Client` takes."""
+    import mcp
+
+    if isinstance(server, str | os.PathLike):
+        if not str(server).startswith(("http://", "https://")):
             raise InvalidArgumentError(f"{server!r:.60} is no http(s) URL. Give a command line as a list of strings.")
     elif isinstance(server, Sequence):
-        if not server:
-            raise InvalidArgumentError("The MCP server's command line is empty.")
+        if not server or not all(isinstance(part, str | os.PathLike) for part in server):
+            raise InvalidArgumentError(f"A command line is a list of strings or paths, unlike {server!r:.200}.")
+        if env and not (isinstance(env, Mapping) and all(isinstance(text, str) for text in (*env, *env.values()))):
+            raise InvalidArgumentError("env must map strings to strings.")
         command, *arguments = map(os.fspath, server)
-        server = mcp.StdioServerParameters(command=command, args=arguments, env=dict(env) if env else None)
-    return mcp.Client(server)
+        return mcp.StdioServerParameters(command=command, args=arguments, env=dict(env) if env else None)
+    if env:
+        raise InvalidArgumentError("env is only for a server that is given as a command line.")
+    return server
 
 
-def _known(option: str, names: Collection[str], listed: list[str]) -> list[str]:
-    chosen = list(string_tuple(option, names))
+def _known(option: str, names: Collection[str], listed: Collection[str]) -> Collection[str]:
+    chosen = string_tuple(option, names)
     if unknown := [name for name in chosen if name not in listed]:
         raise InvalidArgumentError(f"{option} names {unknown[0]!r}, but the server's tools are: {', '.join(listed)}.")
     return chosen
+
+
+def _writable_names(names: list[str], prefix: str) -> dict[str, str]:
+    """The protocol only recommends the names that a call syntax can write. Any other gets one that is still free."""
+    shown = {name: prefix + name for name in names}
+    taken = set(shown.values())
+    for name, whole in shown.items():
+        if (plain := re.sub(r"[^\w.\-]", "_", whole)[:_NAME_LENGTH]) != whole:
+            numbered = (f"{plain[: _NAME_LENGTH - 8]}_{number}" for number in count(2))
+            shown[name] = next(free for free in numbered if free not in taken) if plain in taken else plain
+            taken.add(shown[name])
+    return shown
+
+
+def _value(texts: list[str], structured: Any) -> Any:
+    """All that a result says, once. Servers usually repeat the structured content as indented text."""
+    if structured is None:
+        return "\n".join(texts)
+    # The Python SDK puts what is no object under "result", and gives each element of a list its own text.
+    inner = structured["result"] if isinstance(structured, dict) and structured.keys() == {"result"} else structured
+    parts = inner if isinstance(inner, list) else [inner]
+    if inner is not structured and len(texts) == len(parts) and all(map(_spells, texts, parts)):
+        return structured if not texts or texts[0].startswith("{") else "\n".join(texts)
+    others = [text for text in texts if not _spells(text, structured) and not _spells(text, inner)]
+    return "\n".join([*others, json_text(structured)]) if others else structured
+
+
+def _spells(text: str, value: Any) -> bool:
+    try:
+        return bool(text == value or json.loads(text) == value)
+    except (ValueError, RecursionError):
+        return False
 
 
 def _text_of(block: Any) -> str:
@@ -164,11 +181,5 @@ def _text_of(block: Any) -> str:
     content = getattr(block, "resource", block)
     if isinstance(text := getattr(content, "text", None), str):
         return text
-    details = (block.type, getattr(content, "mime_type", None), getattr(content, "uri", None))
-    return f"[{' '.join(str(detail) for detail in details if detail)}]"
-
-
-def _cause(error: BaseException) -> str:
-    while group := getattr(error, "exceptions", None):
-        error = group[0]
-    return str(error) or type(error).__name__
+    details = (getattr(content, name, None) for name in ("mime_type", "uri", "name", "description"))
+    return f"[{' '.join(str(detail) for detail in (block.type, *details) if detail)}]"

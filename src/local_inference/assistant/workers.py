@@ -51,6 +51,7 @@ class LoopThread:
         threading.Thread(target=asyncio.run, args=(serve(),), name="assistant-loop", daemon=True).start()
         self.loop, stop = started.result()
         self.stop = weakref.finalize(self, self.loop.call_soon_threadsafe, stop.set)
+        self.stop.atexit = False
 
 
 class _CallThread:
