@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel, Field, create_model, field_validator
 
-from local_inference import InvalidArgumentError, Tool, ToolArgumentsError, ToolDefinitionError, tool
+from local_inference import InvalidArgumentError, Profile, Tool, ToolArgumentsError, ToolDefinitionError, tool
 from local_inference.chat.signature import Injected
 from local_inference.chat.tools import as_tools
+from local_inference.testing import TEMPLATE, accepts
 
 
 class Unit(enum.Enum):
@@ -100,6 +101,25 @@ def test_arguments_arrive_in_the_functions_own_types():
     }
     with pytest.raises(ToolArgumentsError, match=r"places\.0\.title.*it sank"):
         plan.bind(arguments | {"tree": {}, "places": [{"title": "Atlantis"}]})
+
+
+def test_a_default_may_be_infinite():
+    @tool
+    def search(max_price: float = math.inf): ...
+
+    assert search.parameters["properties"] == {"max_price": {"type": "number"}}
+
+
+def test_the_grammar_asks_for_a_unions_tag_even_if_it_has_a_default():
+    cat, dog = (create_model(kind, kind=(Literal[kind], kind), age=(int, ...)) for kind in ("cat", "dog"))
+
+    @tool
+    def adopt(pet: Annotated[cat | dog, Field(discriminator="kind")]): ...
+
+    grammar = Profile.detect(TEMPLATE).grammar([adopt])
+    call = '<tool_call>\n{"name": "adopt", "arguments": {"pet": {%s"age": 1}}}\n</tool_call>'
+    assert accepts(grammar, call % '"kind": "dog", ')
+    assert not accepts(grammar, call % "")
 
 
 def test_parameters_may_have_any_name():
@@ -281,6 +301,9 @@ def test_a_declaration_is_kept_exactly():
 def by_position(a, /): ...
 def with_a_socket(a: asyncio.Queue): ...
 def unresolved(a: "Missing"): ...  # noqa: F821
+def misspelt(a: "datetime.day"): ...
+def looking_ahead(a: Annotated[str, Field(pattern="(?=a)")]): ...
+def aliased(a: int = Field(alias="from")): ...
 
 
 @pytest.mark.parametrize(
@@ -295,6 +318,9 @@ def unresolved(a: "Missing"): ...  # noqa: F821
         ([by_position], "position"),
         ([with_a_socket], "no JSON form"),
         ([unresolved], "Missing"),
+        ([misspelt], "day"),
+        ([looking_ahead], "look-around"),
+        ([aliased], "alias from"),
         ([3], "int"),
         ({"name": "a"}, "list"),
         ([{"name": f"t{n}"} for n in range(1025)], "limit"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from itertools import count
@@ -12,6 +13,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 import docstring_parser
 import pydantic
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import PydanticSerializationError, SchemaError
 
 from local_inference.chat.errors import ToolArgumentsError, ToolDefinitionError
 from local_inference.core.errors import InvalidArgumentError
@@ -40,7 +42,7 @@ class Signature:
             preset = function.keywords if isinstance(function, partial) else {}
             parameters = [p for p in parameters if p.kind not in _GATHERING and p.name not in preset]
             self.annotations = _resolve(parameters, target)
-        except (NameError, TypeError, ValueError) as error:
+        except (AttributeError, NameError, SyntaxError, TypeError, ValueError) as error:
             raise ToolDefinitionError(f"The signature of {name} cannot be read: {error}") from None
         for parameter in parameters:
             if parameter.kind is parameter.POSITIONAL_ONLY:
@@ -64,6 +66,12 @@ class Signature:
         except pydantic.PydanticUserError as error:
             cause = error.message.partition(". ")[0]
             raise ToolDefinitionError(f"A parameter of {name} has no JSON form: {cause}.") from None
+        except SchemaError as error:
+            raise ToolDefinitionError(f"A parameter of {name} cannot be checked: {error}") from None
+        if aliases := self.schema["properties"].keys() - self._defaults.keys():
+            raise ToolDefinitionError(
+                f"A call names the parameters of {name} as it does, not by the alias {min(aliases)}."
+            )
         for described in docstring.params:
             if described.description and described.arg_name in self.schema["properties"]:
                 text = " ".join(described.description.split())
@@ -109,6 +117,15 @@ class _Untitled(GenerateJsonSchema):
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def encode_default(self, dft: Any) -> Any:
+        """Pydantic leaves out a default that has no JSON form, but takes infinity for one that has."""
+        encoded = super().encode_default(dft)
+        try:
+            json.dumps(encoded, allow_nan=False)
+        except ValueError as error:
+            raise PydanticSerializationError(str(error)) from None
+        return encoded
 
     def sort(self, value: Any, parent_key: str | None = None) -> Any:
         return value
@@ -163,7 +180,10 @@ def _compact(schema: dict[str, Any]) -> dict[str, Any]:
                 result[key] = [rewrite(child, inside) for child in value]
             elif key in ("items", "additionalProperties", "propertyNames"):
                 result[key] = rewrite(value, inside)
-            elif key not in ("title", "$defs", "discriminator"):
+            elif key == "discriminator":
+                # Pydantic needs the tag even where each option has a default for it.
+                result["required"] = [value["propertyName"]]
+            elif key not in ("title", "$defs"):
                 result[key] = value
         return result
 
