@@ -20,6 +20,8 @@ def judge(expected, *calls, **result):
         ({"arguments": {"b": "2"}}, {"b": 2}, True),
         ({"arguments": {"a": [1]}}, {"a": [True]}, False),
         ({"arguments": {"a": "Rome"}}, {"a": "rome"}, False),
+        ({"arguments": {"a": "Zu\u0308rich"}}, {"a": "Zürich"}, True),
+        ({"accepted": {"a": ["zu\u0308rich"]}}, {"a": "Zürich"}, True),
         ({"accepted": {"a": ["New York, NY"], "b": ["", 2]}}, {"a": "new york ny"}, True),
         ({"accepted": {"a": ["x"], "b": [2]}}, {"a": "x"}, False),
         ({"accepted": {"a": ["x"]}}, {"a": "x", "b": 1}, False),

@@ -304,6 +304,7 @@ def test_bad_options_raise_before_any_work(options, cause):
         (lambda: ChatModel(ScriptedEngine(), grammar_options={}), "grammar_options"),
         (lambda: ChatModel(ScriptedEngine(), syntax=3), "syntax"),
         (lambda: scripted().extract("Text.", None), "schema"),
+        (lambda: ChatModel(ScriptedEngine(), template="\n"), "template is empty"),
         (lambda: scripted().batch(None), "conversations"),
         (lambda: scripted().profile.render("Hi", variables=3), "variables"),
         (lambda: scripted().profile.render("Hi", now=3), "now"),

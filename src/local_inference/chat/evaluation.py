@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -146,11 +147,13 @@ def _alike(value: Any, choice: Any) -> bool:
 
 
 def _simplified(text: str) -> str:
-    return _IGNORED_IN_TEXT.sub("", text).lower().replace("'", '"')
+    return _IGNORED_IN_TEXT.sub("", unicodedata.normalize("NFC", text)).lower().replace("'", '"')
 
 
 def _same(first: Any, second: Any) -> bool:
-    """Equality of JSON values, where true is not 1."""
+    """Equality of JSON values, where true is not 1, and an accent is the same however it is encoded."""
+    if isinstance(first, str) and isinstance(second, str):
+        return unicodedata.normalize("NFC", first) == unicodedata.normalize("NFC", second)
     if isinstance(first, dict) and isinstance(second, dict):
         return first.keys() == second.keys() and all(_same(first[key], second[key]) for key in first)
     if isinstance(first, list) and isinstance(second, list):

@@ -197,9 +197,11 @@ class ChatModel:
 
 
 def _accept(template: str | None, accepted: str | Iterable[str] | None) -> str:
-    if not template:
+    if template is None:
         raise TemplateError("This model has no chat template. Give one with template=, or use Engine for plain text.")
     check_type("template", template, str)
+    if not template.strip():
+        raise TemplateError("The chat template is empty.")
     digest = template_hash(template)
     if accepted is not None and digest not in map(str.lower, string_tuple("accepted_templates", accepted)):
         raise TemplateError(f"The chat template's SHA-256, {digest}, is not among accepted_templates.")
