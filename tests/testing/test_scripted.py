@@ -70,17 +70,17 @@ def test_lines_may_be_dicts_or_have_reasoning():
 
 
 @pytest.mark.parametrize(
-    ("call", "tools"),
+    ("call", "tools", "cause"),
     [
-        (ToolCall("wether", {"city": "Rome"}), [weather]),
-        (ToolCall("weather"), [weather]),
-        (ToolCall("weather", {"city": "Rome", "days": "two"}), [weather]),
-        (ToolCall("weather", {"city": "Rome", "unit": "C"}), [weather]),
-        (CALL, []),
+        (ToolCall("wether", {"city": "Rome"}), [weather], "The tools are: weather"),
+        (ToolCall("weather"), [weather], "city"),
+        (ToolCall("weather", {"city": "Rome", "days": "two"}), [weather], "days: "),
+        (ToolCall("weather", {"city": "Rome", "unit": "C"}), [weather], "unit: "),
+        (CALL, [], "offered no tool"),
     ],
 )
-def test_a_call_that_no_real_model_could_write_fails_the_test(call, tools):
-    with scripted_assistant([call], tools=tools) as assistant, pytest.raises(ScriptError):
+def test_a_call_that_no_real_model_could_write_fails_the_test(call, tools, cause):
+    with scripted_assistant([call], tools=tools) as assistant, pytest.raises(ScriptError, match=cause):
         assistant.send("Rain?")
 
 
@@ -101,6 +101,9 @@ def test_all(scripted_assistant, scripted_engine, recording_toolkit, memory_pref
 
 def test_unused(scripted_assistant):
     scripted_assistant(["Never said."])
+
+def test_failed(scripted_assistant):
+    assert not scripted_assistant(["Never said.", "Nor this."])
 """
 
 
@@ -109,6 +112,7 @@ def test_the_fixtures_in_another_project(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "local_inference.testing.fixtures", "-p", "no:cacheprovider"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "2 passed" in output and "1 scripted replies were never used" in output, output
+    assert "1 failed" in output and "2 scripted replies" not in output, output
 
 
 def test_a_misspelt_answer_does_not_let_the_real_tool_run():

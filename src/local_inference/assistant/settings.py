@@ -110,6 +110,8 @@ class Settings:
         names = [field.name for field in fields(self)]
         for name in changes.keys() - names:
             close = difflib.get_close_matches(name, names, 1, cutoff=0.8)
-            hint = f"Did you mean {close[0]}?" if close else "Engine options go to ChatModel(...) or load(...)."
-            raise InvalidArgumentError(f"An assistant has no setting {name!r}. {hint}")
+            hint = f"Did you mean {close[0]}?" if close else f"It has: {', '.join(names)}."
+            raise InvalidArgumentError(
+                f"An assistant has no setting {name!r}. {hint} Engine options go to ChatModel(...) or load(...)."
+            )
         return replace(self, **changes)

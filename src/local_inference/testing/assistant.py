@@ -11,11 +11,13 @@ from typing import Any, TypeAlias
 from local_inference.assistant.assistant import Assistant
 from local_inference.assistant.results import ToolContext
 from local_inference.assistant.toolkit import Toolkit, Tools, Toolset
+from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.model import ChatModel
+from local_inference.chat.result import ChatStream
 from local_inference.chat.syntax.description import Syntax
 from local_inference.chat.syntax.writer import write_reply
-from local_inference.chat.tools import Tool
+from local_inference.chat.tools import Tool, as_tools
 from local_inference.core.request import Request
 from local_inference.testing.accepts import accepts
 from local_inference.testing.engine import WAIT_SECONDS, Output, ScriptedEngine, ScriptError
@@ -48,6 +50,7 @@ class ScriptedModel(ChatModel):
         template: str = TEMPLATE,
         **options: Any,
     ) -> None:
+        self._offered: tuple[Tool, ...] = ()
         super().__init__(ScriptedEngine(template=template, **options), syntax=family)
         self.add(*([script] if isinstance(script, str | ToolCall | Mapping | Says | Output) else script))
 
@@ -56,6 +59,10 @@ class ScriptedModel(ChatModel):
         self.engine.script.extend(
             line if isinstance(line, Output) else partial(self._write, _says(line)) for line in lines
         )
+
+    def stream(self, *arguments: Any, **options: Any) -> ChatStream:
+        self._offered = options["tools"] = as_tools(options.get("tools"))
+        return super().stream(*arguments, **options)
 
     def _write(self, line: Says, request: Request) -> str:
         syntax = self.profile.syntax
@@ -66,8 +73,19 @@ class ScriptedModel(ChatModel):
         thinking = syntax.thinking_after(str(request.prompt), bool(line.reasoning))
         text = write_reply(syntax, text=line.text, reasoning=line.reasoning, calls=line.calls, thinking=thinking)
         if request.grammar is not None and not accepts(request.grammar, text):
-            raise ScriptError(f"A real model could not write this here, since the grammar refuses it:\n{text}")
+            reasons = "".join(f"\n{reason}" for call in line.calls if (reason := self._fault(call)))
+            raise ScriptError(f"A real model could not write this here, since the grammar refuses it:\n{text}{reasons}")
         return text
+
+    def _fault(self, call: ToolCall) -> str:
+        tools = {tool.name: tool for tool in self._offered}
+        if call.name not in tools:
+            return f"There is no tool named {call.name}. The tools are: {', '.join(tools)}."
+        try:
+            tools[call.name].validate(call.arguments)
+        except ToolArgumentsError as error:
+            return str(error)
+        return ""
 
 
 def _says(line: Line) -> Says:

@@ -162,7 +162,10 @@ class ScriptedEngine(BaseEngine):
     def _next_output(self, request: Request) -> Output:
         if not self.script:
             ending = str(request.prompt)[-300:]
-            raise ScriptError(f"The script ran out at generation {len(self.requests)}, whose prompt ends:\n{ending}")
+            raise ScriptError(
+                f"The script ran out at generation {len(self.requests)}. Each reply takes a line, "
+                f"the answer after a tool's result too. The prompt ends:\n{ending}"
+            )
         entry = self.script.popleft()
         output = entry(request) if callable(entry) else entry
         return Output(output) if isinstance(output, str) else output

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def scripted_assistant() -> Iterator[Callable[..., ScriptedAssistant]]:
+def scripted_assistant(request: pytest.FixtureRequest) -> Iterator[Callable[..., ScriptedAssistant]]:
     """Makes scripted assistants and closes them. Lines of a script that were never used fail the test."""
     from local_inference.testing import assistant
 
@@ -26,10 +26,12 @@ def scripted_assistant() -> Iterator[Callable[..., ScriptedAssistant]]:
         made.append(assistant.scripted_assistant(*arguments, **options))
         return made[-1]
 
+    failed_before = request.session.testsfailed
     yield make
     for each in made:
         each.close()
-    if unused := sum(len(each.engine.script) for each in made):
+    unused = sum(len(each.engine.script) for each in made)
+    if unused and request.session.testsfailed == failed_before:  # A test that failed early has said enough.
         pytest.fail(f"{unused} scripted replies were never used.", pytrace=False)
 
 
