@@ -38,10 +38,10 @@ def tree(hub):
     return hub.add_repo("owner/repo", FILES)
 
 
-def cache(tmp_path, name, data=None, *, linked=True):
+def cache(tmp_path, name, data=None, *, linked=True, blob=None):
     """Lays a file out as the hub's own client does. On Windows that usually makes no links."""
     folder = tmp_path / "hub/models--owner--repo"
-    blob = folder / "blobs" / hashlib.sha256(FILES[name]).hexdigest()
+    blob = folder / "blobs" / (blob or hashlib.sha256(FILES[name]).hexdigest())
     link = folder / "snapshots" / REVISION / name
     for path in (blob, link, folder / "refs/main"):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -229,14 +229,14 @@ def test_the_hubs_addresses_move_to_the_mirror(hub, host):
     assert through_endpoint(f"{host}@a.example/b.gguf") == f"{host}@a.example/b.gguf"
 
 
-@pytest.mark.parametrize("linked", [True, False])
-def test_a_manifest_on_the_hub_follows_the_endpoint_and_the_cache(hub, server, tree, manager_for, tmp_path, linked):
+@pytest.mark.parametrize("layout", [{}, {"linked": False}, {"blob": "b" * 40}], ids=["LFS", "Windows", "git"])
+def test_a_manifest_on_the_hub_follows_the_endpoint_and_the_cache(hub, server, tree, manager_for, tmp_path, layout):
     entry = server.publish(FILES["m-Q4_0.gguf"]).models[0]
     url = f"https://huggingface.co/owner/repo/resolve/{REVISION}/m-Q4_0.gguf"
     manager = manager_for(entry.model_copy(update={"file": entry.file.model_copy(update={"url": url})}))
     manager.install("model")
     manager.remove("model")
-    cache(tmp_path, "m-Q4_0.gguf", linked=linked)
+    cache(tmp_path, "m-Q4_0.gguf", **layout)
     assert manager.install("model").read_bytes() == FILES["m-Q4_0.gguf"]
     assert len(hub.seen) == 1
 

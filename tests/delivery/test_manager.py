@@ -1,5 +1,7 @@
+import errno
 import json
 import shutil
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -163,6 +165,27 @@ def test_ctrl_c_keeps_what_arrived(make):
     assert manager.install("small").read_bytes() == SMALL
 
 
+def test_a_resume_on_a_disk_that_is_still_full_keeps_what_arrived(make, downloader, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    manager = make()
+    half_done(manager, downloader)
+    manager.pause("small")
+    monkeypatch.setattr(tempfile, "mkstemp", full)
+    with pytest.raises(StorageError, match="disk is full"):
+        manager.install("small")
+    assert manager.status("small")[1:6] == ("failed", None, 8000, len(SMALL), True)
+
+
+def test_a_power_cut_that_empties_the_list_of_parts_loses_none(make, downloader):
+    manager = make()
+    half_done(manager, downloader)
+    manager.pause("small")
+    (manager.store.staging("small") / "pending.json").write_bytes(b"")
+    assert make().status("small").can_resume
+
+
 def test_a_background_failure_is_kept_and_can_be_retried(make, downloader):
     manager = make()
     downloader.fail(at=3000, times=5)
@@ -298,9 +321,7 @@ def test_a_damaged_record_is_mended_without_a_download(make, downloader, text):
     assert len(downloader.requests) == 1
 
 
-@pytest.mark.parametrize(
-    "sizes", ['{"pending.json": 0}', '{"pending.json": NaN}', '{"a": 1e999}', "[" * 99999], ids=len
-)
+@pytest.mark.parametrize("sizes", ['{"pending.json": 0}', '{"a": NaN}', '{"a": 1e999}', "[" * 99999], ids=len)
 def test_a_damaged_list_of_parts_counts_for_nothing(make, root, sizes):
     staging = root / "models/unlisted/.partial"
     staging.mkdir(parents=True)

@@ -69,7 +69,7 @@ def cache_folder(repo: str) -> Path:
 
 
 def cached_copies(repo: str, name: str, digest: str) -> tuple[Path, ...]:
-    """Where the hub's client may have put a file. Where it cannot make links, as on Windows, it keeps no blobs."""
+    """Where the hub's client may have put a file. A small file's blob has git's id for a name, and Windows has none."""
     folder = cache_folder(repo)
-    unlinked = (path for path in folder.glob(f"snapshots/*/{glob.escape(name)}") if not path.is_symlink())
-    return (folder / "blobs" / digest, *unlinked)
+    paths = (folder / "blobs" / digest, *folder.glob(f"snapshots/*/{glob.escape(name)}"))
+    return tuple(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))

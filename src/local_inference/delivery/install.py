@@ -24,12 +24,12 @@ _PENDING_NAME = "pending.json"
 
 def pending_bytes(staging: Path) -> tuple[int, int]:
     """How much of an unfinished download has arrived, and its whole size."""
-    try:
-        sizes = json.loads((staging / _PENDING_NAME).read_bytes())["sizes"]
-        parts = [(size_of(staging / name), max(0, int(size))) for name, size in sizes.items()]
-        return sum(map(min, parts)), sum(size for _, size in parts)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
-        return 0, 0
+    done = total = 0
+    with suppress(OSError):
+        done = sum(map(size_of, staging.glob("*.part")))
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
+        total = int(sum(json.loads((staging / _PENDING_NAME).read_bytes())["sizes"].values()))
+    return done, max(done, total)
 
 
 def discard_unfinished(store: ModelStore, model_id: str) -> None:
@@ -94,7 +94,7 @@ class Installer:
         for path in self._staging.iterdir():
             if path.is_dir():
                 shutil.rmtree(path)
-            elif path.name not in sizes:
+            elif path.name not in (*sizes, _PENDING_NAME):
                 path.unlink()
         with atomic_write(self._staging / _PENDING_NAME, durable=False) as file:
             file.write(json.dumps({"format": 1, "sizes": sizes}).encode())
