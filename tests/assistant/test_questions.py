@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 from typing import Annotated
 
 import pytest
@@ -57,6 +58,12 @@ def test_any_other_message_declines(make, shop, answer):
     outcome = assistant.send(answer)
     assert [item.status for item in outcome.calls] == ["declined", "declined"]
     assert (assistant.send("yes").reply, shop.done) == ("Yes what?", [])
+
+
+def test_punctuation_is_no_yes_even_with_an_empty_label(make, shop):
+    assistant = make(PAY, "Well.", texts=replace(ITALIAN, yes=""))
+    assistant.send("Pay")
+    assert (assistant.send("...").reply, shop.done) == ("Well.", [])
 
 
 def test_italian(make, shop):

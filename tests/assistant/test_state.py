@@ -1,12 +1,21 @@
 import asyncio
 import gc
 import threading
+from contextlib import closing
 from dataclasses import FrozenInstanceError
 from itertools import pairwise
 
 import pytest
 
-from local_inference import Assistant, AssistantBusyError, AssistantClosedError, ModelNotFoundError, Progress, ToolCall
+from local_inference import (
+    Assistant,
+    AssistantBusyError,
+    AssistantClosedError,
+    InvalidArgumentError,
+    ModelNotFoundError,
+    Progress,
+    ToolCall,
+)
 from local_inference.assistant import TurnEnded, slot
 from local_inference.testing import Output, ScriptedEngine, ScriptedModel
 
@@ -81,6 +90,16 @@ def test_a_model_loads_later_with_progress_and_unloads(loads):
         assistant.unload()
         assert (assistant.state.phase, len(assistant.state.items), loads[0].engine.closed) == ("no_model", 2, True)
         assert isinstance(assistant.load("missing").result().load_error, ModelNotFoundError)
+
+
+def test_a_load_that_cannot_work_leaves_the_model_in_place(loads):
+    loads.go.set()
+    with Assistant() as assistant:
+        model = assistant.load("tiny").result().model
+        for given, options in ((model, {}), (ScriptedModel(), {"context_tokens": 512})):
+            with pytest.raises(InvalidArgumentError, match="loaded"):
+                assistant.load(given, **options)
+        assert assistant.send("Hi").reply == "Hello."
 
 
 def test_a_load_that_was_given_up_frees_its_model(loads):
@@ -203,6 +222,44 @@ def test_an_event_loop_never_waits_for_its_own_tool(make):
         assert ((await turn).calls[0].status, assistant.state.items[-1].text) == ("done", "pressed stop")
 
     asyncio.run(main())
+
+
+def test_a_tool_is_not_given_to_a_loop_that_has_begun_to_wait_for_it(make):
+    async def ping(): ...
+
+    def hold(event, state):
+        if state.phase == "running" and not reached.is_set():
+            reached.set()
+            while assistant._runner._gate.holder.behind is None:
+                threading.Event().wait(0.005)
+
+    async def main():
+        first = assistant.stream("One")
+        await asyncio.to_thread(reached.wait)
+        assistant.stop()
+        assistant.new_conversation()
+        return (await first).calls[0].status
+
+    assistant, reached = make(ToolCall("ping"), tools=[ping], tool_timeout=5), threading.Event()
+    assistant.subscribe(hold)
+    assert asyncio.run(main()) == "done"
+
+
+@pytest.mark.timeout(20)
+def test_a_turn_does_not_wait_for_a_loop_that_has_closed(make):
+    async def slow():
+        started.set()
+        await asyncio.sleep(60)
+
+    async def main():
+        turn = assistant.stream("Go")
+        await asyncio.to_thread(started.wait)
+        return turn
+
+    assistant, started = make(ToolCall("slow"), tools=[slow], tool_timeout=None), threading.Event()
+    with closing(asyncio.new_event_loop()) as loop:
+        turn = loop.run_until_complete(main())
+    assert turn.result().calls[0].status == "unknown"
 
 
 @pytest.mark.timeout(20)

@@ -155,7 +155,10 @@ def test_italian_replaces_every_text():
     assert [field.name for field in fields(Texts) if getattr(ITALIAN, field.name) == field.default] == ["no"]
 
 
-@pytest.mark.parametrize("change", [{"question": "Run {tool}?"}, {"stopped": None}, {"yes_words": "yes"}])
+@pytest.mark.parametrize(
+    "change",
+    [{"question": "Run {tool}?"}, {"stopped": None}, {"yes_words": "yes"}, {"no_words": None}, {"weekdays": ("Mon",)}],
+)
 def test_a_bad_text_is_refused(change):
     with pytest.raises(InvalidArgumentError, match=next(iter(change))):
         replace(ENGLISH, **change)

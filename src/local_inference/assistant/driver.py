@@ -10,7 +10,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import date
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from local_inference.assistant import affinity, effects
 from local_inference.assistant.effects import Logic, Raised, TurnFailed, Unknown
@@ -28,6 +28,9 @@ from local_inference.chat.result import ChatResult, ChatStream
 from local_inference.chat.syntax.types import CallDelta, ReasoningDelta, TextDelta
 from local_inference.chat.tools import Tool
 from local_inference.core.errors import LocalInferenceError, PromptTooLongError
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 _POLL_SECONDS = 0.1
 _log = logging.getLogger(__name__)
@@ -222,17 +225,23 @@ class Driver:
                     workers.abandon_thread()
         if not inspect.isawaitable(value):
             return value
-        feed.loop_in_use = feed.reader_loop()
-        task = workers.await_(value, feed.loop_in_use)
-        try:
-            return caught(partial(_whole, self._finish(task, tool, started, timeout)))
-        finally:
-            task.cancel()
-            feed.loop_in_use = None
+        with feed.lent_loop() as loop:
+            task = workers.await_(value, loop)
+            try:
+                return caught(partial(_whole, self._finish(task, tool, started, timeout, loop)))
+            finally:
+                task.cancel()
 
-    def _finish(self, future: Future[Any], tool: Tool, started: float, timeout: float | None) -> Any:
+    def _finish(
+        self,
+        future: Future[Any],
+        tool: Tool,
+        started: float,
+        timeout: float | None,
+        loop: AbstractEventLoop | None = None,
+    ) -> Any:
         delay = self._settings.status_delay
-        while not future.done():
+        while not future.done() and not (loop and loop.is_closed()):
             waited = time.monotonic() - started
             if waited >= delay and self._parts.board.state.status is None:
                 self._emit(ToolStatus(tool.status or self._settings.texts.status.format(tool=tool.name)))
@@ -243,15 +252,16 @@ class Driver:
                 wait([future], min(moment for moment in moments if moment > waited) - waited)
             except KeyboardInterrupt as interrupt:
                 self._on_interrupt(interrupt)
-        return Unknown() if future.cancelled() else future.result()
+        return future.result() if future.done() and not future.cancelled() else Unknown()
 
     def _run_hook(self, hook: effects.Hook) -> Any:
         value = caught(partial(hook.function, *hook.arguments))
         if inspect.isawaitable(value):
-            future = self._parts.workers.await_(value, self._feed.reader_loop())
-            while not wait([future], _POLL_SECONDS).done and not future.cancelled():
-                if self._stopped():
-                    future.cancel()
+            with self._feed.lent_loop() as loop:
+                future = self._parts.workers.await_(value, loop)
+                while not wait([future], _POLL_SECONDS).done and not future.cancelled():
+                    if self._stopped() or (loop and loop.is_closed()):
+                        future.cancel()
             if future.cancelled():
                 raise TurnFailed("stopped")
             value = future.result()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, InvalidStateError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Literal
 
@@ -28,27 +27,47 @@ class TurnFeed(Feed[Event, Outcome]):
     def __init__(self, kind: Literal["blocking", "awaited", "streamed"] = "blocking") -> None:
         super().__init__()
         self.blocking, self._streamed = kind == "blocking", kind == "streamed"
-        self.loop_in_use: AbstractEventLoop | None = None
-        self._loop: Future[AbstractEventLoop | None] = Future()
-        if loop := None if self.blocking else running_loop():
-            loop.call_soon(self.decide, loop)
+        self._loop = None if self.blocking else running_loop()
+        self._lent = False
+        self._lending = threading.Lock()
+        # Set once the loop has run again, or is known to be blocked.
+        self._decided = threading.Event()
+        if self._loop:
+            self._loop.call_soon(self._decided.set)
         else:
-            self.decide(None)
+            self._decided.set()
 
     def put(self, item: Event) -> None:
         if self._streamed:
             super().put(item)
 
-    def reader_loop(self) -> AbstractEventLoop | None:
-        return self._loop.result()
+    @contextmanager
+    def lent_loop(self) -> Iterator[AbstractEventLoop | None]:
+        """The reader's loop, if an async function can run on it."""
+        self._decided.wait()
+        with self._lending:
+            loop, self._lent = self._loop, True
+        try:
+            yield loop if loop and loop.is_running() else None
+        finally:
+            self._lent = False
+
+    def free_caller(self) -> bool:
+        """Go on without the caller's event loop, which is about to block. False if a function runs on it now."""
+        with self._lending:
+            if self._loop and self._loop is running_loop():
+                if self._lent:
+                    return False
+                self._loop = None
+                self._decided.set()
+        return True
 
     def wait(self, ready: Callable[[], object]) -> None:
-        self.decide(None)
+        if not self._decided.is_set():  # The loop may be waiting for this reader, even in another thread.
+            self._loop = None
+            self._decided.set()
+        self.free_caller()
         super().wait(ready)
-
-    def decide(self, loop: AbstractEventLoop | None) -> None:
-        with suppress(InvalidStateError):
-            self._loop.set_result(loop)
 
 
 class Ticket:
@@ -85,12 +104,8 @@ class Gate:
             holder = self.holder
             if holder and (not holder.feed.cancelled or holder.is_around_caller):
                 return "busy"
-            if holder and feed.blocking and (loop := running_loop()):
-                # The caller would block its event loop, so no turn that it waits for may need that loop.
-                for ticket in holder.queue:
-                    if ticket.feed.loop_in_use is loop:
-                        return "busy"
-                    ticket.feed.decide(None)
+            if holder and feed.blocking and not all(ticket.feed.free_caller() for ticket in holder.queue):
+                return "busy"
             self.holder = Ticket(feed, holder)
             return self.holder
 

@@ -12,7 +12,7 @@ from local_inference.assistant.board import Board
 from local_inference.assistant.state import LoadProgress, Phase, PhaseChanged, State
 from local_inference.chat.messages import Message
 from local_inference.chat.model import ChatModel
-from local_inference.core.errors import LocalInferenceError, ModelLoadError
+from local_inference.core.errors import InvalidArgumentError, LocalInferenceError, ModelLoadError
 from local_inference.core.protocol import BaseEngine
 from local_inference.core.stream import Feed, Stream
 from local_inference.delivery.progress import Progress
@@ -41,6 +41,8 @@ class ModelSlot:
         self._install(model, _open(model, {}))
 
     def load(self, model: ModelLike, options: dict[str, Any], loaded: Callable[[], None]) -> Stream[Progress, State]:
+        if isinstance(model, ChatModel) and (options or model is self._owned):
+            raise InvalidArgumentError("This model is loaded already. To change its options, load it by name.")
         feed: Feed[Progress, State] = Feed()
         self.clear()
         self._loading = feed

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import date
 
@@ -66,12 +67,15 @@ class Texts:
                     raise InvalidArgumentError(
                         f"The text {field.name} must be a string with only the fields of {field.default!r}: {error}"
                     ) from None
-            elif isinstance(text, str):
+            elif not isinstance(text, Collection) or isinstance(text, str) or not all(isinstance(w, str) for w in text):
                 raise InvalidArgumentError(f"{field.name} must be a tuple of strings.")
+        if len(self.weekdays) != len(Texts.weekdays):
+            raise InvalidArgumentError("weekdays must hold the seven names, from Monday.")
 
     def answer_in(self, message: str) -> bool | None:
         """True or False if the whole message is a yes or a no. "Yes, but..." and "yes?" are neither."""
-        plain = _plain(message)
+        if not (plain := _plain(message)):
+            return None
         if plain in map(_plain, (self.no, *self.no_words)):
             return False
         return True if plain in map(_plain, (self.yes, *self.yes_words)) else None

@@ -96,7 +96,7 @@ class Workers:
             except (Exception, SystemExit) as error:
                 return Raised(error)
 
-        if loop is None or not loop.is_running():
+        if loop is None:
             self._loop = self._loop or LoopThread()
             loop = self._loop.loop
         return asyncio.run_coroutine_threadsafe(run(), loop)
