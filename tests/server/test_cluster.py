@@ -24,11 +24,15 @@ def ray(tmp_path_factory, model_path):
     # Without this file Ray asks the clouds' metadata services where it runs, even with its statistics off.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
 
-    def keep_replicas_on_loopback():
-        # Each replica opens an internal gRPC port on every interface, and Ray has no setting for that.
+    def refuse_other_addresses():
+        """So that a replica which would listen on every interface fails the test without doing so."""
         from ray.serve._private import replica
 
-        replica.add_port_to_grpc_server = lambda server, _: server.add_insecure_port("127.0.0.1:0")
+        def add_port(server, address, original=replica.add_port_to_grpc_server):
+            assert address == "127.0.0.1:0"
+            return original(server, address)
+
+        replica.add_port_to_grpc_server = add_port
 
     with pytest.MonkeyPatch.context() as patch, socket.create_server(("127.0.0.1", 0)) as trap:
         patch.setenv("HOME", str(home))
@@ -46,10 +50,11 @@ def ray(tmp_path_factory, model_path):
             num_cpus=4,
             include_dashboard=False,
             object_store_memory=200 << 20,
-            runtime_env={"worker_process_setup_hook": keep_replicas_on_loopback},
+            runtime_env={"worker_process_setup_hook": refuse_other_addresses},
         )
         try:
             assert all(is_loopback(address) for address in listening_addresses())
+            assert (home / ".ray" / "auth_token").exists(), "The docs say that Ray's ports need its token."
             yield ray
         finally:
             ray.shutdown()

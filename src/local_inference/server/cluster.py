@@ -96,10 +96,25 @@ def _engine_options(threads: int, given: Mapping[str, Any] | None) -> dict[str, 
     return {"slots": DEFAULT_SLOTS, "prefix_store": False, "threads": threads, **(given or {})}
 
 
+def _bind_to_the_node_only() -> None:
+    """Ray opens a replica's gRPC port on every interface, even in a cluster on loopback, and has no setting for it.
+
+    Its peers only ever dial the node's address. The port is opened after the replica's constructor has run.
+    """
+    from ray.serve._private import replica
+    from ray.util import get_node_ip_address
+
+    host = get_node_ip_address()  # type: ignore[no-untyped-call, unused-ignore]
+    add_port = vars(replica)["add_port_to_grpc_server"]
+    address = f"[{host}]:0" if ":" in host else f"{host}:0"
+    vars(replica)["add_port_to_grpc_server"] = lambda server, _: add_port(server, address)
+
+
 class _Replica:
     def __init__(self, model: str, engine_options: dict[str, Any], app_options: dict[str, Any]) -> None:
         from local_inference import Engine
 
+        _bind_to_the_node_only()
         self._engine, self._app_options = Engine(model, **engine_options), app_options
 
     def __serve_build_asgi_app__(self) -> ASGIApp:
