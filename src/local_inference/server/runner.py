@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import signal
 import socket
@@ -16,10 +17,12 @@ from local_inference.server.guard import check_api_key, is_loopback
 
 if TYPE_CHECKING:
     import uvicorn
-    from starlette.types import ASGIApp
+    from starlette.types import ASGIApp, Receive, Scope, Send
 
 DEFAULT_HOST = "127.0.0.1"
 DRAIN_SECONDS = 60
+# In a request's scope: an `asyncio.Event` that tells a response with no end of its own that the server is draining.
+DRAINING = "local_inference.draining"
 # Longer than clients keep an idle connection, so that none is closed just as it is used again.
 _KEEP_ALIVE_SECONDS = 75
 
@@ -61,15 +64,8 @@ def run(app: ASGIApp, listener: socket.socket, *, drain_seconds: int = DRAIN_SEC
 
     A second Ctrl-C stops the wait. Call it from the main thread.
     """
-    server = _server(app, drain_seconds)
-    # uvicorn sends itself the signal again once it has drained, which would skip the caller's clean-up.
-    previous = {number: signal.signal(number, server.handle_exit) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        with listener:
-            server.run([listener])
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    with listener:
+        _server(app, drain_seconds).run([listener])
 
 
 @contextmanager
@@ -97,8 +93,24 @@ def running(
 def _server(app: ASGIApp, drain_seconds: int) -> uvicorn.Server:
     import uvicorn
 
+    draining = asyncio.Event()
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: object) -> None:
+            # uvicorn's own would raise the signal again after the drain, which skips the caller's clean-up,
+            # and sse-starlette's patch of it would end the event streams of every later server too.
+            self.force_exit |= self.should_exit and sig == signal.SIGINT
+            self.should_exit = True
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            draining.set()
+            await super().shutdown(sockets)
+
+    async def told_of_draining(scope: Scope, receive: Receive, send: Send) -> None:
+        await app({**scope, DRAINING: draining}, receive, send)
+
     config = uvicorn.Config(
-        app,
+        told_of_draining,
         interface="asgi3",
         ws="none",
         log_config=None,
@@ -108,4 +120,4 @@ def _server(app: ASGIApp, drain_seconds: int) -> uvicorn.Server:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=drain_seconds,
     )
-    return uvicorn.Server(config)
+    return Server(config)

@@ -1,5 +1,7 @@
 import json
+import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -10,6 +12,8 @@ from fastapi.testclient import TestClient
 
 from local_inference import ENGLISH, ITALIAN, Assistant, FileStore, InvalidArgumentError, Snapshot, State, ToolCall
 from local_inference.assistant import ReplyItem
+from local_inference.server import listen, run, running
+from local_inference.server.runner import url_of
 from local_inference.server.ui import chat_app
 from local_inference.server.ui.events import Reader
 from local_inference.testing import Output, scripted_assistant
@@ -77,6 +81,39 @@ def test_a_turn_outlives_its_reader_and_a_new_one_catches_up(connect):
     later.until("state", phase="closed")
     with pytest.raises(EOFError):
         later.until("anything")
+
+
+def test_an_open_page_does_not_hold_up_the_end_of_a_server():
+    with running(chat_app(Assistant()), drain_seconds=5) as url:
+        client = Client(url)
+        client.until("state")
+    with pytest.raises(EOFError):  # A stream that was cut after the wait would be a broken one.
+        client.until("anything")
+
+
+def test_the_page_works_when_it_is_run_again_after_ctrl_c():
+    def take_a_turn(url):
+        try:
+            client = Client(url)
+            client.post("send", text="Hi")
+            return client.until("turn_ended")["reply"]
+        finally:
+            signal.raise_signal(signal.SIGINT)
+
+    app = chat_app(scripted_assistant(["One.", "Two."]))
+    for reply in ("One.", "Two."):
+        with ThreadPoolExecutor() as pool, listen() as listener:
+            listener.listen()
+            answer = pool.submit(take_a_turn, url_of(listener))
+            run(app, listener)
+        assert answer.result() == reply
+
+
+def test_the_end_of_a_turn_does_not_wait_for_the_next_frame(connect, monkeypatch):
+    monkeypatch.setattr("local_inference.server.ui.events._FRAME_SECONDS", 3600)
+    client = connect(scripted_assistant(["Hello."]))
+    client.post("send", text="Hi")
+    assert client.until("turn_ended")["reply"] == "Hello."
 
 
 def test_a_question_is_shown_verbatim_and_answered_once(connect, notes):

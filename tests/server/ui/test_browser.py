@@ -91,7 +91,7 @@ def test_streaming_reload_and_stop(visit, serve):
 
 
 def test_tools_lists_and_confirmation_from_the_keyboard(visit, serve, notes):
-    erase = [ToolCall("erase", {"path": name}) for name in ("a", "b\u202etxt.exe")]
+    erase = [ToolCall("erase", {"path": name}) for name in ("a", "b\u202e\u200f\u200b\U000e0041\u2028\x85è.exe")]
     script = [ToolCall("search", {}), LIST, "Two.", ToolCall("delete_note", {"number": 2}), LIST, "One.", erase]
     page = visit(serve(chat_app(scripted_assistant(script, tools=notes, status_delay=0))))
     say(page, "Find my notes")
@@ -112,7 +112,9 @@ def test_tools_lists_and_confirmation_from_the_keyboard(visit, serve, notes):
 
     say(page, "Erase both")
     page.get_by_role("button", name="Yes").click()
-    expect(page.locator(".question p")).to_have_text('Run erase(path="b\\u202etxt.exe")?')
+    spelled = r'erase(path="b\u202e\u200f\u200b\udb40\udc41\u2028\u0085è.exe")'
+    expect(page.locator(".question p")).to_have_text(f"Run {spelled}?")
+    expect(page.locator(".call code").last).to_have_text(spelled)
     # The second half of a double click lands on the next question.
     page.get_by_role("button", name="Yes").dispatch_event("click", {"detail": 2})
     page.get_by_role("button", name="No", exact=True).click()

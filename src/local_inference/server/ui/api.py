@@ -17,6 +17,7 @@ from local_inference.assistant.items import Action
 from local_inference.assistant.store import FileStore
 from local_inference.assistant.texts import Texts
 from local_inference.server.errors import ApiError
+from local_inference.server.runner import DRAINING
 from local_inference.server.ui.events import follow
 from local_inference.server.ui.models import ModelSetup
 from local_inference.server.ui.views import View
@@ -59,8 +60,8 @@ def api(assistant: Assistant, models: ModelSetup | None, texts: Mapping[str, Tex
         return {"conversations": assistant.store is not None, "models": models is not None}
 
     @router.get("/events")
-    async def events() -> EventSourceResponse:
-        return EventSourceResponse(follow(assistant), sep="\n")
+    async def events(request: Request) -> EventSourceResponse:
+        return EventSourceResponse(follow(assistant, request.scope.get(DRAINING) or asyncio.Event()), sep="\n")
 
     @router.post("/conversations/new")
     def new_conversation() -> View:

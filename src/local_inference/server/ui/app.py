@@ -62,7 +62,6 @@ def chat_app(
     texts follow the page's language. The rest are `Guard`'s: by default only this machine is answered, and
     no page of another origin.
     """
-
     check_type("assistant", assistant, Assistant)
     if models is not None:
         check_type("models", models, ModelSetup)
@@ -111,7 +110,6 @@ def _static_files() -> dict[str, Response]:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
         field = ".".join(map(str, problem["loc"]))

@@ -70,21 +70,26 @@ class Reader:
             yield "draft", {"text": piece, "reasoning": thought, "settled": settled, "open": unsettled}
 
 
-async def follow(assistant: Assistant) -> AsyncIterator[bytes]:
-    """Server-sent events, until the assistant closes."""
-    loop, changed, reader = asyncio.get_running_loop(), asyncio.Event(), Reader()
+async def follow(assistant: Assistant, draining: asyncio.Event) -> AsyncIterator[bytes]:
+    """Server-sent events, until the assistant closes or the server drains."""
+    loop, reader = asyncio.get_running_loop(), Reader()
+    changed, turn_ended = asyncio.Event(), asyncio.Event()
     outcomes: deque[Outcome] = deque(maxlen=_MAX_UNREAD_OUTCOMES)
 
     def listen(event: Event, state: State) -> None:
-        if isinstance(event, TurnEnded):
-            outcomes.append(event.outcome)
         with suppress(RuntimeError):  # The loop may have closed.
+            if isinstance(event, TurnEnded):
+                outcomes.append(event.outcome)
+                loop.call_soon_threadsafe(turn_ended.set)
             loop.call_soon_threadsafe(changed.set)
 
     unsubscribe = assistant.subscribe(listen)
+    drained = asyncio.create_task(draining.wait())
+    drained.add_done_callback(lambda _: changed.set())
     try:
-        while True:
+        while not draining.is_set():
             changed.clear()
+            turn_ended.clear()
             # Outcomes are taken first, so that none is sent ahead of its items.
             ended = [outcomes.popleft() for _ in range(len(outcomes))]
             state = assistant.state
@@ -92,9 +97,11 @@ async def follow(assistant: Assistant) -> AsyncIterator[bytes]:
                 yield frame
             if state.phase == "closed":
                 return
-            await asyncio.sleep(_FRAME_SECONDS)
+            with suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(turn_ended.wait(), _FRAME_SECONDS)
             await changed.wait()
     finally:
+        drained.cancel()
         unsubscribe()
 
 

@@ -67,9 +67,18 @@ export function markdown(node) {
   return element;
 }
 
-/** Spells out the characters that reorder text, so that a call reads as it will run. */
+/** Spells out the characters that override the order of text. */
 export function inOrder(text) {
-  return text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+  return text.replace(/[\u202a-\u202e\u2066-\u2069]/g, escaped);
+}
+
+/** Also spells out all that cannot be seen, so that a call reads as it will run. */
+export function verbatim(text) {
+  return text.replace(/(?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu, escaped);
+}
+
+function escaped(mark) {
+  return mark.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** Storage may be switched off, and then a choice lasts until the next reload. */

@@ -1,4 +1,4 @@
-import { button, fill, h, icon, inOrder, markdown } from "./dom.js";
+import { button, fill, h, icon, inOrder, markdown, verbatim } from "./dom.js";
 
 const CALL_ICONS = { asking: "shield", running: "spinner", done: "check", skipped: "close", declined: "close" };
 const NEAR_THE_END_PIXELS = 40;
@@ -122,7 +122,7 @@ export class Transcript {
   #call(item) {
     const summary = h("summary", {},
       icon(CALL_ICONS[item.status] ?? "alert"),
-      h("code", {}, inOrder(item.call)),
+      h("code", {}, verbatim(item.call)),
       h("span", { class: "status" }, this.#t.calls[item.status]),
       icon("down"));
     return h("div", { class: "call", "data-status": item.status },
@@ -147,8 +147,8 @@ export class Transcript {
     const t = this.#t;
     return h("div", { class: "question", role: "group", "aria-label": t.confirmation },
       h("div", { class: "caption" }, icon("shield"), t.confirmation),
-      h("p", { class: "plain" }, inOrder(text)),
-      !text.includes(call) && h("code", { class: "plain" }, inOrder(call)),
+      h("p", { class: "plain" }, verbatim(text)),
+      !text.includes(call) && h("code", { class: "plain" }, verbatim(call)),
       h("div", { class: "buttons" },
         actions.map((action) => button(action.label, () => this.#answer(action), { class: action.yes && "primary" }))));
   }
