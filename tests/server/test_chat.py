@@ -161,6 +161,16 @@ def test_tool_choice_reaches_the_grammar_and_the_check(serve, fields, reply):
     assert [accepts(request.grammar, reply) for request in server.engine.requests] == [True, False]
 
 
+def test_allowed_tools_may_be_whole_definitions(serve):
+    server = serve(call("Rome"))
+    ask(
+        server,
+        tools=TOOLS,
+        tool_choice={"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": TOOLS[:1]}},
+    )
+    assert not accepts(server.engine.requests[0].grammar, call("Rome", "population"))
+
+
 def test_response_format(serve):
     class Place(BaseModel):
         city: str
@@ -205,7 +215,9 @@ def test_several_choices(serve, streamed):
         ({"top_p": 1, "temperature": None}, Sampling()),
         ({"top_p": 0.5}, Sampling(temperature=1, top_p=0.5)),
         ({"top_k": 5, "temperature": 0}, Sampling(top_k=5)),
-        ({"logit_bias": {"12": -100}, "presence_penalty": 1}, Sampling(logit_bias={12: -100}, presence_penalty=1)),
+        ({"logit_bias": {"12": -100}, "repeat_penalty": 2}, Sampling(logit_bias={12: -100}, repeat_penalty=2)),
+        ({"presence_penalty": 1, "max_tokens": 3000}, Sampling(presence_penalty=1, penalty_window=3000)),
+        ({"frequency_penalty": 1, "max_tokens": 2**30}, Sampling(frequency_penalty=1, penalty_window=2**20)),
     ],
 )
 def test_sampling(serve, fields, sampling):

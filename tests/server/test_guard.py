@@ -34,6 +34,8 @@ def test_other_hosts_are_refused(host):
 
 def test_hosts_can_be_allowed():
     assert post({"host": "box.test:1"}, allowed_hosts="Box.test").status_code == 200
+    for written in ("2001:db8::1", "[2001:db8::1]"):
+        assert post({"host": "[2001:db8::1]:8000"}, allowed_hosts=written).status_code == 200
     assert post({"host": "box.test", **KEY}, api_key="right").status_code == 200
     assert post({"host": "other.test", **KEY}, api_key="right", allowed_hosts="box.test").status_code == 403
 
@@ -88,7 +90,14 @@ def test_a_real_client_gets_the_413(serve):
     assert server.client.completions.create(model="any", prompt="a").choices[0].text == "Fine"
 
 
-@pytest.mark.parametrize("options", [{"api_key": ""}, {"allowed_origins": "*"}, {"allowed_origins": "localhost:3000"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"api_key": ""},
+        *({"allowed_origins": origin} for origin in ("*", "localhost:3000")),
+        *({"allowed_hosts": host} for host in ("https://box.test", "*.box.test", "a.test,b.test", " ")),
+    ],
+)
 def test_settings_that_would_not_work_are_refused(options):
     with pytest.raises(InvalidArgumentError):
         post(**options)

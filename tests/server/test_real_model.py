@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Literal
@@ -10,8 +11,10 @@ from typing import Literal
 import numpy as np
 import openai
 import pytest
+from openai.types import CreateEmbeddingResponse
 
-from local_inference import ChatModel, Engine
+from local_inference import ChatModel, Engine, InvalidArgumentError
+from local_inference.server import create_app
 from local_inference.testing import MemoryPrefixStore
 
 PARAMETERS = {"type": "object", "properties": {"city": {"enum": ["Rome", "Oslo"]}}, "required": ["city"]}
@@ -149,6 +152,10 @@ def test_a_request_dropped_and_sent_again(server, eventually):
 def test_a_prompt_longer_than_the_context(server):
     with pytest.raises(openai.BadRequestError, match=r"is 2048 tokens, and the request has 30\d\d tokens"):
         ask(server, user("word " * 3000), max_tokens=None)
+    with pytest.raises(openai.BadRequestError, match="the request has at least"):
+        ask(server, user("x" * 900_000))
+    with pytest.raises(openai.BadRequestError, match="is 256 tokens, and a text in 'input' has 602"):
+        server.client.embeddings.create(model="any", input=["a", "word " * 600])
     assert ask(server, user("Hi"), max_tokens=1).choices[0].finish_reason == "length"
 
 
@@ -156,6 +163,8 @@ def test_a_prompt_longer_than_the_context(server):
 def test_embeddings(server, encoding):
     texts = ["hello world", *(f"text {n % 10}" for n in range(69))]
     answer = server.client.embeddings.create(model="any", input=texts, encoding_format=encoding, dimensions=384)
+    if encoding == "float":
+        CreateEmbeddingResponse.model_validate_json(answer.to_json(), strict=True)
     assert [item.index for item in answer.data] == list(range(70))
     assert (answer.model, answer.usage.prompt_tokens) == ("all-minilm-l6-v2", 70 * 4)
     np.testing.assert_allclose([item.embedding for item in answer.data], server.embedder.embed(texts), atol=2e-3)
@@ -181,7 +190,27 @@ def test_embeddings_that_are_refused(server, body, param, code):
     )
 
 
+def test_a_short_embedding_request_passes_a_long_one(server, eventually, monkeypatch):
+    sizes, embed = [], server.embedder.embed
+
+    def noted(texts):
+        sizes.append(len(texts))
+        if len(sizes) == 1:
+            eventually(lambda: server.http.get("/health").json()["open_requests"] == 2)
+            time.sleep(0.5)  # For the second request's thread to reach the queue.
+        return embed(texts)
+
+    monkeypatch.setattr(server.embedder, "embed", noted)
+    with ThreadPoolExecutor() as pool:
+        long = pool.submit(server.client.embeddings.create, model="any", input=["a"] * 256)
+        eventually(lambda: sizes)
+        assert server.client.embeddings.create(model="any", input="a b").usage.prompt_tokens == 4
+    assert (sizes.index(1), long.result().usage.prompt_tokens) == (1, 256 * 3)
+
+
 def test_a_model_of_the_wrong_kind_says_so(server, serving):
+    with pytest.raises(InvalidArgumentError, match="not an embedding model"):
+        create_app(server.engine, embedder=server.engine)
     with ExitStack() as stack:
         writer, embedder = serving(stack, server.engine), serving(stack, server.embedder)
         assert "not an embedding model" in writer.http.post("/v1/embeddings", json={"input": "a"}).text

@@ -19,10 +19,9 @@ from local_inference.cli.inputs import (
     read_prompt,
     read_text,
 )
-from local_inference.cli.options import ContextTokens, ModelName, TemplateFile, Threads, ToolsFile, load_model
+from local_inference.cli.options import ContextTokens, ModelName, Slots, TemplateFile, Threads, ToolsFile, load_model
 from local_inference.cli.progress import progress_bar
 from local_inference.cli.reports import json_line, reply_fields
-from local_inference.cli.serve import Slots
 from local_inference.core.errors import GenerationError, LocalInferenceError, PromptTooLongError
 from local_inference.core.request import DEFAULT_MAX_TOKENS
 from local_inference.core.sampling import Sampling

@@ -22,6 +22,7 @@ TemplateFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A chat template to use in place of the model's.")
 ]
 ContextTokens = Annotated[int | None, typer.Option(min=1, help="The size of the context.")]
+Slots = Annotated[int, typer.Option(min=1, help="How many replies run at once. They share the one context.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="The number of threads; by default, the physical cores.")]
 
 

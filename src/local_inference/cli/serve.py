@@ -10,13 +10,11 @@ from typing import Annotated
 import typer
 
 from local_inference.cli.inputs import read_text
-from local_inference.cli.options import ContextTokens, ModelName, TemplateFile, Threads
+from local_inference.cli.options import ContextTokens, ModelName, Slots, TemplateFile, Threads
 from local_inference.cli.progress import progress_bar
 from local_inference.core.request import DEFAULT_MAX_TOKENS
 from local_inference.server.runner import DEFAULT_HOST, listen, run, url_of
 from local_inference.server.settings import DEFAULT_MAX_REQUESTS, DEFAULT_PORT, DEFAULT_SLOTS, MAX_REQUESTS
-
-Slots = Annotated[int, typer.Option(min=1, help="How many replies run at once. They share the one context.")]
 
 
 def serve(
@@ -48,10 +46,10 @@ def serve(
     """Serve OpenAI's API for one model, until Ctrl-C."""
     from local_inference import ChatModel, Engine
     from local_inference.server.app import create_app
-    from local_inference.server.guard import as_origins
+    from local_inference.server.guard import as_hosts, as_origins
 
     # What can be refused is refused before the model is downloaded.
-    origins = as_origins(allow_origin or ())
+    hosts, origins = tuple(as_hosts(allow_host or ())), as_origins(allow_origin or ())
     template_text = read_text(template) if template else None
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, api_key=api_key))
@@ -66,7 +64,7 @@ def serve(
             default_max_tokens=max_tokens,
             max_requests=max_requests,
             api_key=api_key,
-            allowed_hosts=allow_host or (),
+            allowed_hosts=hosts,
             allowed_origins=origins,
         )
         listener.listen()

@@ -17,10 +17,11 @@ from local_inference.server.guard import MAX_BODY_BYTES, Guard, as_origins
 # ruff: noqa: E402
 require_extra("server")
 
-from fastapi import FastAPI, Request, Response
-from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import JSONResponse
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
@@ -53,6 +54,8 @@ def create_app(
         raise InvalidArgumentError("create_app takes models that are loaded: a ChatModel or an Engine.")
     check_int("default_max_tokens", default_max_tokens, 1, 2**30)
     check_int("max_requests", max_requests, 1, MAX_REQUESTS)
+    if embedder and hasattr(embedder, "embed"):
+        embedder.embed([])  # Raises if it is a model of another kind.
     chat_model: ChatModel | None
     if isinstance(model, ChatModel):
         engine, chat_model = model.engine, model
@@ -64,17 +67,15 @@ def create_app(
     embeddings = Embeddings(embedder or engine, embedder_name)
     queue = Queue(max_requests)
 
-    # The generated API pages are off, since they load scripts from other sites.
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
-    for path, handler, prompt_param in (
-        ("/v1/chat/completions", completions.chat, "messages"),
-        ("/v1/completions", completions.text, "prompt"),
-        ("/v1/embeddings", embeddings.create, "input"),
-    ):
-        app.router.routes.append(Route(path, Endpoint(handler, queue, prompt_param), methods=["POST"]))
-    _add_descriptions(app, {embedder_name: embedder or engine, name: engine}, queue)
-    for kind in (ApiError, HTTPException, EngineClosedError):
-        app.add_exception_handler(kind, _error_response)
+    routes = [
+        Route("/v1/chat/completions", Endpoint(completions.chat, queue, "messages"), methods=["POST"]),
+        Route("/v1/completions", Endpoint(completions.text, queue, "prompt"), methods=["POST"]),
+        Route("/v1/embeddings", Endpoint(embeddings.create, queue, "input"), methods=["POST"]),
+        *_descriptions({embedder_name: embedder or engine, name: engine}, queue),
+    ]
+    handlers = dict.fromkeys((ApiError, HTTPException, EngineClosedError), _error_response)
+    app = Starlette(routes=routes, exception_handlers=handlers)
+    app.router.redirect_slashes = False
 
     origins = as_origins(allowed_origins)
     guarded = Guard(
@@ -88,30 +89,28 @@ def create_app(
     return CORSMiddleware(guarded, origins, ("GET", "POST"), ("*",)) if origins else guarded
 
 
-def _add_descriptions(app: FastAPI, engines: dict[str, BaseEngine], queue: Queue) -> None:
+def _descriptions(engines: dict[str, BaseEngine], queue: Queue) -> list[Route]:
     common = {"object": "model", "created": int(time.time()), "owned_by": "local-inference"}
     cards = {
         name: {"id": name, **common, "max_model_len": engine.info.context_tokens}
         for name, engine in reversed(engines.items())
     }
 
-    @app.get("/v1/models")
-    async def models() -> Response:
+    async def models(_: Request) -> Response:
         return JSONResponse({"object": "list", "data": list(cards.values())})
 
-    @app.get("/v1/models/{name:path}")
-    async def model(name: str) -> Response:
-        if name not in cards:
+    async def model(request: Request) -> Response:
+        if (name := request.path_params["name"]) not in cards:
             raise ApiError(404, f"There is no model {name!r:.100} here.", code="model_not_found", param="model")
         return JSONResponse(cards[name])
 
-    async def health() -> Response:
+    async def health(_: Request) -> Response:
         for engine in engines.values():
             engine.tokenize("")  # Raises if the engine is closed or its thread has died.
         return JSONResponse({"status": "ok", "open_requests": queue.open})
 
-    for path in _HEALTH_PATHS:
-        app.add_api_route(path, health, methods=["GET", "HEAD"])
+    health_routes = (Route(path, health) for path in _HEALTH_PATHS)
+    return [Route("/v1/models", models), Route("/v1/models/{name:path}", model), *health_routes]
 
 
 async def _error_response(request: Request, error: Exception) -> Response:

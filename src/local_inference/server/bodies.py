@@ -12,7 +12,7 @@ from local_inference.chat.options import ChatOptions
 from local_inference.chat.tools import as_tools
 from local_inference.core.checks import INT32_MAX
 from local_inference.core.errors import GrammarError
-from local_inference.core.sampling import Sampling
+from local_inference.core.sampling import MAX_PENALTY_WINDOW, Sampling
 from local_inference.server.errors import ApiError
 
 MAX_CHOICES = 128
@@ -94,11 +94,13 @@ class GenerationBody(Body):
                 raise invalid("logit_bias", f"it maps token ids to numbers from -100 to 100, unlike at {token!r:.40}")
         return biases
 
-    def sampling(self, choice: int, defaults: Sampling) -> Sampling:
+    def sampling(self, choice: int, defaults: Sampling, max_tokens: int) -> Sampling:
         given = {name: value for name in vars(defaults) if (value := getattr(self, name, None)) is not None}
         given["logit_bias"] = {int(token): bias for token, bias in self.logit_bias.items()}
         if self.seed is not None:
             given["seed"] = self.seed + choice
+        if self.frequency_penalty or self.presence_penalty:  # OpenAI's have no window.
+            given["penalty_window"] = min(max_tokens, MAX_PENALTY_WINDOW)
         # These would do nothing to a greedy reply, so they bring OpenAI's default temperature with them.
         if not defaults.temperature and (self.n > 1 or self.top_k or self.min_p or self.top_p not in (None, 1)):
             given.setdefault("temperature", 1.0)
@@ -143,7 +145,9 @@ class _ResponseFormat(_Strict):
         return {"description": named.description, **schema} if named and named.description else schema
 
 
-class _Name(_Strict):
+class _Name(BaseModel):
+    """The rest of a definition may come with it, and is not read: `tools` has the one that counts."""
+
     name: str
 
 
@@ -193,15 +197,17 @@ class ChatBody(GenerationBody):
         usual = "medium" if self.chat_template_kwargs.enable_thinking else "none"
         return _REASONING_TOKENS[self.reasoning_effort or usual]
 
-    def options(self, default_max_tokens: int) -> ChatOptions:
+    def budget(self, default_max_tokens: int) -> int:
+        budgets = (self.max_completion_tokens, self.max_tokens, default_max_tokens + self.reasoning_tokens)
+        return next(budget for budget in budgets if budget is not None)
+
+    def options(self) -> ChatOptions:
         if self.top_logprobs and not self.logprobs:
             raise invalid("top_logprobs", "it needs logprobs to be true")
-        budgets = (self.max_completion_tokens, self.max_tokens, default_max_tokens + self.reasoning_tokens)
         return {
             "max_calls": None if self.parallel_tool_calls else 1,
             "schema": self.response_format.definition(),
             "thinking": self.reasoning_tokens or False,
-            "max_tokens": next(budget for budget in budgets if budget is not None),
             "stop": self.stop,
             "logprobs": self.top_logprobs if self.logprobs else None,
             "store_prefix": False,

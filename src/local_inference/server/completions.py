@@ -51,10 +51,11 @@ class Completions:
                 param = "reasoning_effort" if body.reasoning_effort else "chat_template_kwargs.enable_thinking"
                 raise invalid(param, f"{self.name} does not reason")
             defaults = recommended_sampling(self.engine.info.metadata)
-        messages, options = as_messages(body.messages), body.options(self.default_max_tokens)
+        messages, options = as_messages(body.messages), body.options()
+        options["max_tokens"] = budget = body.budget(self.default_max_tokens)
 
         def start(choice: int) -> ChatStream:
-            options["sampling"] = body.sampling(choice, defaults)
+            options["sampling"] = body.sampling(choice, defaults, budget)
             try:
                 return model.stream(messages, **options)
             except GrammarError as error:
@@ -74,7 +75,7 @@ class Completions:
                 prompt,
                 max_tokens=body.max_tokens,
                 stop=body.stop,
-                sampling=body.sampling(n, Sampling()),
+                sampling=body.sampling(n, Sampling(), body.max_tokens),
                 logprobs=body.logprobs,
             )
             for prompt, n in product(prompts, range(body.n))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from local_inference.core.protocol import BaseEngine
@@ -15,14 +17,14 @@ if TYPE_CHECKING:
 
 
 # After this many texts, another request gets its turn and an abandoned one stops.
-_TEXTS_PER_TURN = 64
+_TEXTS_PER_TURN = 16
 
 
 class Embeddings:
     def __init__(self, engine: BaseEngine, name: str) -> None:
         self._engine: Any = engine
         self._name = name
-        self._counting = threading.Lock()
+        self._next, self._counting = threading.Lock(), threading.Lock()
 
     def create(self, data: bytes, work: Work) -> Answer:
         body = EmbeddingBody.read(data)
@@ -32,7 +34,7 @@ class Embeddings:
         vectors: list[NDArray[Any]] = []
         tokens = 0
         for start in range(0, len(texts), _TEXTS_PER_TURN):
-            with self._counting:
+            with self._turn():
                 work.check()
                 before = self._engine.evaluated_tokens
                 vectors.extend(self._engine.embed(texts[start : start + _TEXTS_PER_TURN]))
@@ -46,6 +48,16 @@ class Embeddings:
             "data": [{"object": "embedding", "index": n, "embedding": encode(row)} for n, row in enumerate(vectors)],
             "usage": {"prompt_tokens": tokens, "total_tokens": tokens},
         }
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """With one lock alone, the thread that has just released it would nearly always take it again."""
+        with self._next:
+            self._counting.acquire()
+        try:
+            yield
+        finally:
+            self._counting.release()
 
 
 def _as_base64(vector: NDArray[Any]) -> str:

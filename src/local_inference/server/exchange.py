@@ -157,9 +157,10 @@ def as_api_error(error: BaseException, prompt_param: str | None = None) -> ApiEr
         return error
     if isinstance(error, PromptTooLongError):
         # Clients look for OpenAI's first words to learn that they should shorten the conversation.
+        subject = "the request" if prompt_param == "messages" else f"a text in '{prompt_param}'"
         message = (
             f"This model's maximum context length is {error.context_tokens} tokens, "
-            f"and the request has {error.prompt_tokens} tokens."
+            f"and {subject} has {'' if error.counted else 'at least '}{error.prompt_tokens} tokens."
         )
         return ApiError(400, message, code="context_length_exceeded", param=prompt_param)
     if isinstance(error, InvalidArgumentError):

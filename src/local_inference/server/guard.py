@@ -6,7 +6,7 @@ import asyncio
 import hmac
 import ipaddress
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from local_inference.core.checks import check_int, string_tuple
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MAX_BODY_BYTES = 8 << 20
 BODY_SECONDS = 60.0
-_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?")
+_HOST = re.compile(r"(\[[0-9a-f:.]+\]|[\w.-]+)(?::\d{1,5})?")
 
 
 class Guard:
@@ -44,7 +44,7 @@ class Guard:
         check_int("max_body_bytes", max_body_bytes, 1)
         self.app = app
         self._key = api_key
-        self._hosts = {host.lower() for host in string_tuple("allowed_hosts", allowed_hosts)}
+        self._hosts = set(as_hosts(allowed_hosts))
         if api_key and not self._hosts:
             self._hosts = {"*"}
         self._origins = as_origins(allowed_origins)
@@ -85,9 +85,8 @@ class Guard:
         return None
 
     def _host_allowed(self, host: str) -> bool:
-        match = _HOST.fullmatch(host)
-        name = (match[1] or match[2]) if match else ""
-        return bool(name) and (is_loopback(name) or not self._hosts.isdisjoint({"*", name, host}))
+        name = match[1] if (match := _HOST.fullmatch(host)) else ""
+        return bool(name) and (is_loopback(name.strip("[]")) or not self._hosts.isdisjoint({"*", name, host}))
 
 
 class _BoundedExchange:
@@ -154,6 +153,15 @@ async def send_error(error: ApiError, send: Send) -> None:
 def check_api_key(api_key: str | None) -> None:
     if api_key is not None and not (isinstance(api_key, str) and re.fullmatch(r"[!-~]+", api_key)):
         raise InvalidArgumentError("An API key must be ASCII letters, digits or punctuation, and cannot be empty.")
+
+
+def as_hosts(hosts: str | Iterable[str]) -> Iterator[str]:
+    """As a Host header has them: lower case, with an IPv6 address in brackets."""
+    for given in string_tuple("allowed_hosts", hosts):
+        host = (f"[{given}]" if given.count(":") > 1 and "[" not in given else given).lower()
+        if host != "*" and not _HOST.fullmatch(host):
+            raise InvalidArgumentError(f"A host looks like chat.example.org or 192.168.1.5, not {given!r:.100}.")
+        yield host
 
 
 def as_origins(origins: str | Iterable[str]) -> tuple[str, ...]:
