@@ -248,6 +248,13 @@ def test_a_refusal_has_its_own_type(hub, status):
         resolve_model("qwen3.5-2b")
 
 
+@pytest.mark.parametrize("endpoint", ["127.0.0.1", "http://[", "https://"])
+def test_an_endpoint_that_is_no_address_is_named(root, monkeypatch, endpoint):
+    monkeypatch.setenv("HF_ENDPOINT", endpoint)
+    with pytest.raises(DownloadError, match="HF_ENDPOINT"):
+        resolve_model("qwen3.5-2b")
+
+
 def test_a_gated_listing_asks_for_a_token(hub, tree):
     hub.files[TREE] = json.dumps([tree[0] | {"lfs": {"oid": "*" * 64}}]).encode()
     with pytest.raises(DownloadRefusedError, match="HF_TOKEN"):

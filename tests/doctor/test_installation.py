@@ -102,3 +102,12 @@ def test_a_preloaded_ggml_is_an_error(spare_copy, monkeypatch, tmp_path):
     (tmp_path / "lib").symlink_to(folder)
     monkeypatch.setenv("LD_PRELOAD", str(tmp_path / "lib/libggml-base_local_inference.so"))
     assert run()["native.clash"]["status"] == "error"
+
+
+@pytest.mark.parametrize("files", [{"RECORD": b"libllama.so,,"}, {"RECORD": b"\xff"}, {"METADATA": b"Name: \xff"}])
+def test_another_packages_damaged_record_is_passed_over(subject, tmp_path, monkeypatch, files):
+    (tmp_path / "other-1.dist-info").mkdir()
+    for name, data in files.items():
+        (tmp_path / "other-1.dist-info" / name).write_bytes(data)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert installation.clash(subject()).status == "ok"

@@ -58,7 +58,7 @@ def _ask(network: Network, url: str, shape: type[T]) -> tuple[T, str | None]:
 
 
 def _list_online(repo: str, network: Network) -> tuple[str, list[Expected]]:
-    api = f"{hub_settings.endpoint()}/api/models/{repo}"
+    api = hub_settings.address(f"api/models/{repo}")
     revision = _ask(network, f"{api}/revision/main", _Revision)[0].sha
     url, files = f"{api}/tree/{revision}?recursive=true", []
     for _ in range(_MAX_PAGES):
@@ -105,7 +105,7 @@ def _plan_files(reference: HubReference, other_quants: Sequence[str], revision: 
             raise DownloadError(f"The hub's cache has no hash to verify {path} by. Name it by its path, or go online.")
         if not re.fullmatch(_DIGEST, file.digest):
             raise DownloadRefusedError(f"The hub gives no hash for {file.name}. A gated model needs HF_TOKEN.")
-        url = f"{hub_settings.endpoint()}/{reference.repo}/resolve/{revision}/{quote(file.name)}"
+        url = hub_settings.address(f"{reference.repo}/resolve/{revision}/{quote(file.name)}")
         planned.append(PlannedFile(file, url, hub_settings.cached_copies(reference.repo, file.name, file.digest)))
     return Plan(str(reference), tuple(planned), revision, is_checkpoint, reference.quant)
 

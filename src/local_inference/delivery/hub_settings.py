@@ -19,7 +19,13 @@ def _is_on(*variables: str) -> bool:
 
 
 def endpoint() -> str:
-    return (os.environ.get("HF_ENDPOINT") or PUBLIC_HUB).rstrip("/")
+    return (os.environ.get("HF_ENDPOINT", "").strip() or PUBLIC_HUB).rstrip("/")
+
+
+def address(path: str) -> str:
+    if not re.fullmatch(r"(?i)https?://([^\s\[\]/?#]+|\[[0-9a-f:]+](:\d+)?)(/\S*)?", endpoint()):
+        raise DownloadError("HF_ENDPOINT must be an address such as https://mirror.example.")
+    return f"{endpoint()}/{path}"
 
 
 def is_offline() -> bool:
@@ -37,7 +43,7 @@ def is_hub(url: str) -> bool:
 def through_endpoint(url: str) -> str:
     """An address on huggingface.co, in the spelling of HF_ENDPOINT and on the mirror that it names."""
     hub = re.match(rf"\s*(https://(huggingface|hf)\.co(:443)?|{re.escape(endpoint())})/", url, re.I | re.ASCII)
-    return f"{endpoint()}/{url[hub.end() :]}" if hub else url
+    return address(url[hub.end() :]) if hub else url
 
 
 def patience_for(url: str) -> int:

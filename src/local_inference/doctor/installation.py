@@ -7,6 +7,7 @@ import os
 import platform
 import re
 import sys
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -132,6 +133,18 @@ def _llama_libraries(distribution: metadata.Distribution) -> set[str]:
     return set(_LLAMA_LIBRARY.findall(record)) if "llama" in record or "ggml" in record else set()
 
 
+def _other_llamas() -> dict[str, set[str]]:
+    """Each other package that has a llama.cpp, with the names of its libraries."""
+    others = {}
+    for other in metadata.distributions():
+        # Another package's damaged record is no fault of this one.
+        with suppress(OSError, ValueError):
+            name, libraries = other.name, _llama_libraries(other)
+            if name and name != DISTRIBUTION and (libraries or name in _STATIC_PEERS):
+                others[name] = libraries
+    return others
+
+
 def clash(subject: Subject) -> Finding:
     if backend := os.environ.get("GGML_BACKEND_PATH"):
         return Finding("warning", f"GGML_BACKEND_PATH loads {backend} into this llama.cpp too.", "Unset it.")
@@ -141,12 +154,7 @@ def clash(subject: Subject) -> Finding:
             "Another llama.cpp is loaded into every Python process here, and its functions would be called.",
             "Take it out of LD_PRELOAD, DYLD_INSERT_LIBRARIES or sitecustomize.",
         )
-    ours = _llama_libraries(subject.distribution)
-    others = {
-        name: libraries
-        for other in metadata.distributions()
-        if (name := other.name) != DISTRIBUTION and ((libraries := _llama_libraries(other)) or name in _STATIC_PEERS)
-    }
+    ours, others = _llama_libraries(subject.distribution), _other_llamas()
     if shared := sorted(name for name, libraries in others.items() if libraries & ours):
         return Finding(
             "warning",
