@@ -162,7 +162,7 @@ def embeddings(setup: Setup, batch: int) -> dict[str, Any]:
 
     def target(address: str, usage: psutil.Process) -> Target:
         made = Target(f"{address}/v1/embeddings", usage, bodies[:60], lambda reply: (len(reply["data"]), True))
-        made.time([bodies[0] | {"input": "Hello"}], 1)
+        made.time([bodies[0] | {"input": f"Warm up {text}"} for text in texts[-20:]], 1)
         return made
 
     with ExitStack() as stack:
@@ -170,7 +170,7 @@ def embeddings(setup: Setup, batch: int) -> dict[str, Any]:
         for flash, slots in ((False, 1), (True, 1), (False, 4), (False, 16), (True, 16)):
             peer = stack.enter_context(closing(LlamaServer(setup, Tuning(flash), slots=slots, embeddings=True)))
             targets[f"{label(peer.tuning)}, {slots} slots"] = target(peer.address, peer.child.usage)
-        return in_turns(targets, 1, len(targets[OURS].bodies) // 3)
+        return in_turns(targets, 1, len(targets[OURS].bodies) // 6)
 
 
 def label(tuning: Tuning) -> str:
