@@ -66,6 +66,15 @@ def test_punctuation_is_no_yes_even_with_an_empty_label(make, shop):
     assert (assistant.send("...").reply, shop.done) == ("Well.", [])
 
 
+@pytest.mark.parametrize("question", [None, "Pay {to}?"])
+def test_a_question_hides_no_character_of_an_argument(make, question):
+    @tool(side_effect="irreversible", question=question)
+    def pay(to: str): ...
+
+    asked = make(ToolCall("pay", {"to": "zoë\u200b\u2028\U000e0041"}), tools=[pay]).send("Pay").question
+    assert r"zoë\u200b\u2028\udb40\udc41" in asked.text
+
+
 def test_italian(make, shop):
     assistant = make(PAY, "Fatto.", texts=ITALIAN)
     question = assistant.send("Paga").question

@@ -1,5 +1,7 @@
 import asyncio
 import gc
+import multiprocessing
+import os
 import threading
 from contextlib import closing
 from dataclasses import FrozenInstanceError
@@ -155,20 +157,36 @@ def test_new_tools_decline_the_question_and_may_keep_the_conversation(make, shop
     )
 
 
+@pytest.mark.timeout(30)
 def test_assistants_leave_no_threads(shop):
     async def ping(): ...
 
     before = set(threading.enumerate())
     for close in (True, False):
         assistant = Assistant(ScriptedModel([[PRICE, ToolCall("ping")], "Done."]), tools=[shop, ping])
-        assert assistant.send("Go").ok
+        assert assistant.stream("Go").result().ok
         if close:
             assistant.close()
     del assistant
-    gc.collect()
     for thread in set(threading.enumerate()) - before:
-        thread.join(30)
-        assert not thread.is_alive()
+        while thread.is_alive():
+            gc.collect()
+            thread.join(0.2)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_does_not_wait_for_its_parents_threads(make):
+    assistant = make(tool_timeout=5)
+
+    def run():
+        return asyncio.run(asyncio.wait_for(assistant.arun_tool("list_orders"), 10)).ok
+
+    assert run()
+    child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(not run()))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
 
 
 def test_a_record_from_another_thread_does_not_make_the_assistant_busy(make):

@@ -19,7 +19,7 @@ _CHAIN_LENGTH = 8
 def advice(name: str) -> str:
     return (
         f"{name} used an object that is tied to another thread. Tools run on a worker thread, so that a timeout can "
-        "end the wait, and a streamed or awaited turn has a thread of its own. Open an sqlite3 connection with "
+        "end the wait, and a streamed or awaited turn runs in another. Open an sqlite3 connection with "
         f"check_same_thread=False, or create the object inside the function. {_STAY}"
     )
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import json
+import string
 from collections import defaultdict
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
+
+import regex
 
 from local_inference.assistant.effects import Claim, Hook, Logic, Raised, RunTool, Save, Stopped, TurnFailed, Unknown
 from local_inference.assistant.items import Action, CallItem, Listing, Pick, Question, describe, new_id
@@ -19,6 +22,8 @@ from local_inference.assistant.toolkit import Toolset
 from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
+
+_UNSEEN = regex.compile(r"(?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]")
 
 
 class Settled(NamedTuple):
@@ -40,7 +45,12 @@ def spell(call: ToolCall, picks: tuple[Pick, ...] = ()) -> str:
         items = "; ".join(describe(pick.row) for pick in picks if pick.parameter == name)
         return f"{name}={json_text(value)}" + (f" [{items}]" if items else "")
 
-    return f"{call.name}({', '.join(argument(name, value) for name, value in call.arguments.items())})"
+    return _visible(f"{call.name}({', '.join(argument(name, value) for name, value in call.arguments.items())})")
+
+
+def _visible(text: str) -> str:
+    """Spell out what cannot be seen, so that the user confirms the call that will run."""
+    return str(_UNSEEN.sub(lambda unseen: json.dumps(unseen[0])[1:-1], text))
 
 
 class Calls:
@@ -200,7 +210,12 @@ def _fill_question(tool: Tool, context: ToolContext) -> str:
     values |= {name: schema["default"] for name, schema in properties.items() if "default" in schema}
     if rows := [pick.row for pick in context.picks]:
         values["item"] = _Shown(json.loads(rows[0])) if _one_object(rows) else "; ".join(map(describe, rows))
-    return str(tool.question).format_map(values | context.call.arguments)
+    return _Question().vformat(str(tool.question), (), values | context.call.arguments)
+
+
+class _Question(string.Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return _visible(format(value, format_spec))
 
 
 def _one_object(rows: list[str]) -> bool:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import contextvars
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from local_inference.assistant.driver import Driver, report
@@ -43,8 +43,7 @@ class Runner:
     def stream(self, job: Job | Rejection, *, events: bool = True) -> Stream[Event, Outcome]:
         feed = TurnFeed("streamed" if events else "awaited")
         if admitted := self._admit(job, feed):
-            arguments = (self._play, *admitted)
-            threading.Thread(target=contextvars.copy_context().run, args=arguments, daemon=True).start()
+            self._parts.workers.start_turn(partial(self._play, *admitted))
         return Stream(feed)
 
     def stop(self) -> None:

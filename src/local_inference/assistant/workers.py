@@ -1,4 +1,4 @@
-"""Where the app's functions run: one thread for plain tools, and an event loop for anything async."""
+"""Where the app's functions run: a thread for plain tools, one for turns, and an event loop for anything async."""
 
 from __future__ import annotations
 
@@ -6,8 +6,11 @@ import contextvars
 import sys
 import threading
 import weakref
+from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any
 
@@ -57,10 +60,16 @@ class LoopThread:
 class _CallThread:
     """A daemon, unlike an executor's threads, so that a tool that hangs cannot keep the process alive."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
         self.calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self.stop = weakref.finalize(self, self.calls.put, None)
-        threading.Thread(target=self._serve, args=(self.calls,), name="assistant-tools", daemon=True).start()
+        self.thread = threading.Thread(target=self._serve, args=(self.calls,), name=name, daemon=True)
+        self.thread.start()
+
+    def call(self, function: Callable[[], Any]) -> Future[Any]:
+        future: Future[Any] = Future()
+        self.calls.put((partial(contextvars.copy_context().run, function), future))
+        return future
 
     @staticmethod
     def _serve(calls: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]) -> None:
@@ -72,19 +81,35 @@ class _CallThread:
             del function, future
 
 
+def _living(thread: _CallThread | None, name: str) -> _CallThread:
+    """A fork leaves the threads behind."""
+    return thread if thread and thread.thread.is_alive() else _CallThread(name)
+
+
 class Workers:
-    """Both start on first use, and last, so that what a tool opens (a connection, a session) serves its next call."""
+    """Each starts on first use, and lasts, so that what a tool opens (a connection, a session) serves its next call."""
 
     def __init__(self) -> None:
         self._thread: _CallThread | None = None
         self._loop: LoopThread | None = None
+        self._idle: deque[_CallThread] = deque(maxlen=2)
 
     def call(self, function: Callable[[], Any]) -> Future[Any]:
-        self._thread = self._thread or _CallThread()
-        future: Future[Any] = Future()
-        context = contextvars.copy_context()
-        self._thread.calls.put((lambda: context.run(function), future))
-        return future
+        self._thread = _living(self._thread, "assistant-tools")
+        return self._thread.call(function)
+
+    def start_turn(self, play: Callable[[], None]) -> None:
+        """In an idle thread, since a new one adds up to a third to a turn's own cost."""
+        idle, thread = self._idle, None
+        with suppress(IndexError):
+            thread = idle.pop()
+        thread = _living(thread, "assistant-turn")
+
+        def run() -> None:
+            play()
+            idle.append(thread)
+
+        thread.call(run)
 
     def await_(self, awaitable: Awaitable[Any], loop: AbstractEventLoop | None) -> Future[Any]:
         """Run on the caller's `loop`, or on a private one if there is none."""
@@ -108,6 +133,7 @@ class Workers:
         self._thread = None
 
     def close(self) -> None:
+        self._idle = deque(maxlen=0)  # A thread ends when it is dropped.
         self.abandon_thread()
         if self._loop:
             self._loop.stop()
