@@ -39,7 +39,7 @@ cdef ggml_type cache_type(str name) except *:
 cdef class Context:
     def __cinit__(
         self, Model model not None, *, tokens, batch_tokens, micro_batch_tokens, sequences, outputs, snapshots,
-        threads, kv_cache_type, flash_attention, embeddings, adapters,
+        threads, key_type, value_type, flash_attention, embeddings, adapters,
     ):
         cdef llama_context_params params = llama_context_default_params()
         cdef llama_adapter_lora* adapter
@@ -48,7 +48,7 @@ cdef class Context:
         params.n_ctx, params.n_batch, params.n_ubatch = tokens, batch_tokens, micro_batch_tokens
         params.n_seq_max, params.n_outputs_max, params.n_rs_seq = sequences, outputs, snapshots
         params.n_threads = params.n_threads_batch = threads
-        params.type_k = params.type_v = cache_type(kv_cache_type)
+        params.type_k, params.type_v = cache_type(key_type), cache_type(value_type)
         if flash_attention is not None:
             params.flash_attn_type = LLAMA_FLASH_ATTN_TYPE_ENABLED if flash_attention else LLAMA_FLASH_ATTN_TYPE_DISABLED
         params.embeddings = embeddings
@@ -64,6 +64,8 @@ cdef class Context:
                 raise failure(ModelLoadError, f"llama.cpp could not load the adapter {path}")
             self.adapters.push_back(adapter)
             scales.push_back(scale)
+            if llama_adapter_get_alora_n_invocation_tokens(adapter):
+                raise ModelLoadError(f"{path} is an activated LoRA. Adapters here apply to every token.")
         if adapters and llama_set_adapters_lora(self.pointer, self.adapters.data(), scales.size(), scales.data()):
             raise failure(ModelLoadError, "llama.cpp could not apply the adapters")
         self.batch = llama_batch_ext_init(self.pointer)
@@ -102,6 +104,9 @@ cdef class Context:
         """Evaluate runs of (sequence, first position, tokens, offsets that need an output) as one batch."""
         cdef llama_context* context = self.opened()
         cdef int32_t sequence, position, row = -1, first_row, status
+        cdef llama_process_type kind = LLAMA_PROCESS_TYPE_DECODE
+        if llama_get_memory(context) == NULL:
+            kind = LLAMA_PROCESS_TYPE_ENCODE
         llama_batch_ext_clear(self.batch)
         for sequence, position, tokens, outputs in runs:
             first_row = row + 1
@@ -115,7 +120,7 @@ cdef class Context:
                 llama_batch_ext_set_output_logits(self.batch, first_row + offset, True)
         self.epoch += 1
         with nogil:
-            status = llama_process(context, LLAMA_PROCESS_TYPE_DECODE, self.batch)
+            status = llama_process(context, kind, self.batch)
             llama_synchronize(context)
         if status < 0:
             raise failure(GenerationError, f"llama.cpp failed to evaluate a batch (code {status})")
@@ -144,7 +149,7 @@ cdef class Context:
         return (<const char*>data)[:llama_model_n_embd_out(self.model.pointer) * sizeof(float)]
 
     def truncate(self, int sequence, int length):
-        """Drop a sequence's tokens from `length` on. False if its memory cannot go back there."""
+        """Drop a sequence's tokens from `length` on; -1 means every sequence. False if its memory cannot go back."""
         self.epoch += 1
         return llama_memory_seq_rm(llama_get_memory(self.opened()), sequence, length, -1)
 

@@ -1,7 +1,7 @@
 # The parts of llama.h, ggml-backend.h and gguf.h that the package uses.
 # `except +` marks the calls that can let a C++ exception out.
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libcpp cimport bool as cbool
 
 cdef extern from "ggml-backend.h" nogil:
@@ -92,6 +92,7 @@ cdef extern from "llama.h" nogil:
         LLAMA_FLASH_ATTN_TYPE_DISABLED
         LLAMA_FLASH_ATTN_TYPE_ENABLED
     enum llama_process_type:
+        LLAMA_PROCESS_TYPE_ENCODE
         LLAMA_PROCESS_TYPE_DECODE
 
     enum llama_model_kv_override_type:
@@ -138,7 +139,8 @@ cdef extern from "llama.h" nogil:
     llama_model* llama_model_load_from_file(const char*, llama_model_params) except +
     void llama_model_free(llama_model*)
     const llama_vocab* llama_model_get_vocab(const llama_model*)
-    size_t llama_model_n_params(const llama_model*)
+    uint64_t llama_model_n_params(const llama_model*)
+    uint64_t llama_model_size(const llama_model*)
     int32_t llama_model_n_embd_out(const llama_model*)
     int32_t llama_model_n_swa(const llama_model*)
     int32_t llama_model_meta_count(const llama_model*)
@@ -165,6 +167,7 @@ cdef extern from "llama.h" nogil:
 
     llama_adapter_lora* llama_adapter_lora_init(llama_model*, const char*) except +
     void llama_adapter_lora_free(llama_adapter_lora*)
+    uint64_t llama_adapter_get_alora_n_invocation_tokens(const llama_adapter_lora*)
     int32_t llama_set_adapters_lora(llama_context*, llama_adapter_lora**, size_t, float*) except +
 
     llama_context_params llama_context_default_params()
@@ -195,7 +198,6 @@ cdef extern from "llama.h" nogil:
     llama_sampler_chain_params llama_sampler_chain_default_params()
     llama_sampler* llama_sampler_chain_init(llama_sampler_chain_params) except +
     void llama_sampler_chain_add(llama_sampler*, llama_sampler*) except +
-    llama_sampler* llama_sampler_init_greedy() except +
     llama_sampler* llama_sampler_init_dist(uint32_t) except +
     llama_sampler* llama_sampler_init_top_k(int32_t) except +
     llama_sampler* llama_sampler_init_top_p(float, size_t) except +

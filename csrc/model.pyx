@@ -97,6 +97,10 @@ cdef class Model:
         return llama_model_n_params(self.pointer)
 
     @property
+    def weight_bytes(self):
+        return llama_model_size(self.pointer)
+
+    @property
     def sliding_window(self):
         return llama_model_n_swa(self.pointer)
 

@@ -1,13 +1,13 @@
 """Choosing a token from a row of logits, and llama.cpp's GBNF matcher."""
 
 import functools
-import secrets
-import tempfile
+import os
 from pathlib import Path
 
 cimport cython
 from libc.math cimport INFINITY, expf, isfinite, log
 from libc.stdint cimport int32_t, uint8_t
+from libcpp.unordered_set cimport unordered_set
 from libcpp.vector cimport vector
 
 from llama cimport *
@@ -88,9 +88,11 @@ cdef inline bint allowed(const uint8_t* mask, int token) noexcept nogil:
 cdef class Sampler:
     """`load` a row, `pick` from it as often as needed, then `accept` the token that was used."""
 
-    cdef llama_sampler* chain  # NULL when plain greedy, which needs no candidate list.
+    cdef llama_sampler* chain  # NULL when greedy, which needs no candidate list.
+    cdef llama_sampler* penalties  # NULL when there are none.
+    cdef unordered_set[int] written
     cdef vector[float] logits
-    cdef vector[llama_token_data] candidates, biases
+    cdef vector[llama_token_data] candidates, biases, repeats
 
     def __cinit__(self, Model model not None, sampling):
         cdef int32_t count = 0
@@ -100,18 +102,15 @@ cdef class Sampler:
             model.check_token(token)
             self.biases.push_back(llama_token_data(token, bias, 0))
         penalties = sampling.repeat_penalty, sampling.frequency_penalty, sampling.presence_penalty
-        greedy = sampling.temperature < MIN_TEMPERATURE
-        if greedy and penalties == (1, 0, 0):
+        if penalties != (1, 0, 0):
+            self.penalties = llama_sampler_init_penalties(
+                model.vocab_size, sampling.penalty_window, penalties[0], penalties[1], penalties[2]
+            )
+        if sampling.temperature < MIN_TEMPERATURE:
             return
         self.candidates.resize(model.vocab_size)
         self.chain = llama_sampler_chain_init(llama_sampler_chain_default_params())
-        llama_sampler_chain_add(self.chain, llama_sampler_init_penalties(
-            model.vocab_size, sampling.penalty_window, penalties[0], penalties[1], penalties[2]
-        ))
-        if greedy:
-            llama_sampler_chain_add(self.chain, llama_sampler_init_greedy())
-            return
-        seed = secrets.randbelow(SEEDS) if sampling.seed is None else sampling.seed % SEEDS
+        seed = (int.from_bytes(os.urandom(8), "little") if sampling.seed is None else sampling.seed) % SEEDS
         # Temperature comes before top-p and min-p, as in transformers, where recommended settings come from.
         llama_sampler_chain_add(self.chain, llama_sampler_init_top_k(sampling.top_k))
         llama_sampler_chain_add(self.chain, llama_sampler_init_temp(sampling.temperature))
@@ -121,12 +120,27 @@ cdef class Sampler:
 
     def __dealloc__(self):
         llama_sampler_free(self.chain)
+        llama_sampler_free(self.penalties)
 
     def load(self, Context context not None, int row):
         cdef const float* logits = context.row(row)
         self.logits.assign(logits, logits + context.model.vocab_size)
         for bias in self.biases:
             self.logits[bias.id] += bias.logit
+        if self.penalties != NULL:
+            self.penalize()
+
+    cdef int penalize(self) except -1:
+        """llama.cpp looks up every candidate that it is given, so it gets only the tokens that were written."""
+        cdef llama_token_data_array array
+        self.repeats.clear()
+        for token in self.written:
+            self.repeats.push_back(llama_token_data(token, self.logits[token], 0))
+        array = llama_token_data_array(self.repeats.data(), self.repeats.size(), -1, False)
+        llama_sampler_apply(self.penalties, &array)
+        for repeat in self.repeats:
+            self.logits[repeat.id] = repeat.logit
+        return 0
 
     def ban(self, size_t token):
         """Rule `token` out of the loaded row."""
@@ -145,9 +159,10 @@ cdef class Sampler:
             token = self.best(bits) if self.chain == NULL else self.draw(bits)
         return token
 
-    def accept(self, int token):
-        if self.chain != NULL:
-            llama_sampler_accept(self.chain, token)
+    def accept(self, size_t token):
+        if self.penalties != NULL and token < self.logits.size():
+            self.written.insert(token)
+            llama_sampler_accept(self.penalties, token)
 
     cdef int best(self, const uint8_t* mask) noexcept nogil:
         cdef const float* logits = self.logits.data()
@@ -196,6 +211,8 @@ def logprobs(Context context not None, int row, int chosen, size_t count):
 @functools.cache
 def _byte_vocabulary():
     """A model with no weights, whose token n is byte n, and whose token 256 ends the text."""
+    import tempfile
+
     import gguf
 
     with tempfile.TemporaryDirectory() as folder:

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from local_inference import Engine
+from local_inference._native.model import quantize
+from local_inference.engine.tokenizer import common_length
 
 WIDTH, HEADS, HEAD, LAYERS, FFN, WINDOW = 64, 2, 32, 2, 96, 16
 CONTROL = ["<s>", "</s>", "<unk>", "<|im_start|>", "<|im_end|>", "<|note|>", "<|done|>"]
@@ -51,7 +53,7 @@ def finish(writer):
     writer.close()
 
 
-def write_model(path, architecture, seed=0):
+def write_model(path, architecture, seed=0, heads=HEADS):
     random = np.random.default_rng(seed)
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_file_type(gguf.LlamaFileType.ALL_F32)
@@ -59,8 +61,8 @@ def write_model(path, architecture, seed=0):
     writer.add_context_length(8192)
     writer.add_embedding_length(WIDTH)
     writer.add_feed_forward_length(FFN)
-    writer.add_head_count(HEADS)
-    writer.add_head_count_kv(HEADS)
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(heads)
     writer.add_layer_norm_rms_eps(1e-6)
     add_vocabulary(writer)
     shapes = {"token_embd": [len(TOKENS), WIDTH], "output": [len(TOKENS), WIDTH], "output_norm": [WIDTH]}
@@ -87,6 +89,21 @@ def write_model(path, architecture, seed=0):
     return path
 
 
+def write_adapter(path, invocation=()):
+    writer = gguf.GGUFWriter(path, "llama")
+    writer.add_type("adapter")
+    writer.add_string("adapter.type", "lora")
+    writer.add_float32("adapter.lora.alpha", 4)
+    if invocation:
+        kinds = gguf.GGUFValueType
+        writer.add_key_value("adapter.alora.invocation_tokens", invocation, kinds.ARRAY, kinds.UINT32)
+    random = np.random.default_rng(2)
+    writer.add_tensor("blk.0.attn_v.weight.lora_a", random.normal(0, 0.3, (4, WIDTH)).astype(np.float32))
+    writer.add_tensor("blk.0.attn_v.weight.lora_b", random.normal(0, 0.3, (WIDTH, 4)).astype(np.float32))
+    finish(writer)
+    return path
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny") / "modèles à moi"
@@ -96,14 +113,11 @@ def tiny(tmp_path_factory):
         for kind, architecture in {"plain": "llama", "hybrid": "qwen35", "window": "gemma3"}.items()
     }
     paths["other"] = write_model(folder / "other.gguf", "llama", seed=1)
-    writer = gguf.GGUFWriter(paths.setdefault("adapter", folder / "adapter.gguf"), "llama")
-    writer.add_type("adapter")
-    writer.add_string("adapter.type", "lora")
-    writer.add_float32("adapter.lora.alpha", 4)
-    random = np.random.default_rng(2)
-    writer.add_tensor("blk.0.attn_v.weight.lora_a", random.normal(0, 0.3, (4, WIDTH)).astype(np.float32))
-    writer.add_tensor("blk.0.attn_v.weight.lora_b", random.normal(0, 0.3, (WIDTH, 4)).astype(np.float32))
-    finish(writer)
+    paths["wide heads"] = write_model(folder / "wide.gguf", "llama", heads=1)
+    for name, source in {"coarse": "plain", "coarse, wide heads": "wide heads"}.items():
+        quantize(paths[source], paths.setdefault(name, folder / f"{name}.gguf"), "Q4_0", 1)
+    paths["adapter"] = write_adapter(folder / "adapter.gguf")
+    paths["activated adapter"] = write_adapter(folder / "activated.gguf", invocation=[5, 6])
     return paths
 
 
@@ -130,6 +144,33 @@ def load(tiny):
 @pytest.fixture
 def engine(load):
     return load()
+
+
+@pytest.fixture
+def rounding(engine):
+    """How far two ways to the same logits may differ.
+
+    GPU kernels multiply in half precision whatever the weights' type. On lavapipe that alone puts a fresh prefill
+    up to 0.04 from the CPU's, where one wrong token in a prompt moves the logits by up to 1.4 or more.
+    """
+    return 2e-3 if engine.info.backend == "CPU" else 5e-2
+
+
+@pytest.fixture
+def assert_greedy(rounding):
+    """Checks that `tokens` is what `engine` writes after `prompt`. A GPU's rounding may settle a near-tie otherwise."""
+
+    def check(engine, prompt, tokens, sampling):
+        done = engine.tokenize(prompt)
+        while tokens:
+            own = engine.generate(done, max_tokens=len(tokens), sampling=sampling).result().tokens
+            same = common_length(own, tokens)
+            if same < len(tokens):
+                logits = engine.logits([*done, *tokens[:same]])
+                assert engine.info.backend != "CPU" and logits[own[same]] - logits[tokens[same]] < rounding
+            done, tokens = [*done, *tokens[: same + 1]], tokens[same + 1 :]
+
+    return check
 
 
 @pytest.fixture(scope="session")

@@ -154,10 +154,22 @@ def test_penalties_stop_repeats(engine, penalty):
     assert repeats() > 0 == repeats(**penalty)
 
 
-def test_samples_under_a_grammar_follow_the_model(engine):
+def test_penalties_follow_their_formula_within_their_window(engine, rounding):
+    sampling = endless(engine, frequency_penalty=0.4, presence_penalty=0.3, penalty_window=12)
+    tokens = engine.generate("x", max_tokens=40, sampling=sampling).result().tokens
+    for at, token in enumerate(tokens):
+        logits = engine.logits([*engine.tokenize("x"), *tokens[:at]]).astype(float)
+        logits[list(sampling.logit_bias)] = -math.inf
+        for seen, count in Counter(tokens[max(at - 12, 0) : at]).items():
+            logits[seen] -= 0.4 * count + 0.3
+        assert logits[token] > logits.max() - rounding
+    assert len(set(tokens)) < len(tokens)
+
+
+@pytest.mark.parametrize("grammar", [Grammar.lark("start: /[0-3]/"), Grammar.gbnf("root ::= [0-3]")])
+def test_samples_under_a_grammar_follow_the_model(engine, grammar):
     logits = engine.logits("x").astype(float)
     weights = {d: np.exp(logits[[engine.tokenize(d)[-1], 11 + ord(d)]]).sum() for d in "0123"}
-    grammar = Grammar.lark("start: /[0-3]/")
     draws = Counter(
         engine.generate("x", grammar=grammar, sampling=Sampling(temperature=1, seed=seed)).result().text
         for seed in range(600)

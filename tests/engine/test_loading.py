@@ -14,7 +14,9 @@ from local_inference import (
     ModelNotFoundError,
     PromptTooLongError,
 )
+from local_inference._native import backend
 from local_inference.engine.embeddings import tokenize_texts
+from local_inference.engine.settings import GPU_RESERVE_BYTES
 
 
 def test_info(load, kind):
@@ -56,6 +58,37 @@ def test_an_adapter_applies_at_its_scale(load, tiny):
     assert np.abs(load(adapters=[tiny["adapter"]]).logits("hello") - base).max() > 0.1
     with pytest.raises(ModelLoadError, match="adapter"):
         load("hybrid", adapters=tiny["adapter"])
+    with pytest.raises(ModelLoadError, match="activated LoRA"):
+        load(adapters=tiny["activated adapter"])
+
+
+@pytest.mark.skipif("AVX2" not in backend.cpu_features(), reason="8-bit keys are a default only on x86")
+@pytest.mark.parametrize(
+    ("name", "options", "share"),
+    [
+        ("coarse, wide heads", {}, 49 / 64),
+        ("coarse, wide heads", {"slots": 2}, 1),
+        ("coarse", {}, 1),
+        ("wide heads", {}, 1),
+    ],
+)
+def test_keys_take_8_bits_only_where_that_is_safe_and_faster(load, tmp_path, name, options, share):
+    def state_size_and_logits(kv_cache_type):
+        engine = load(name, kv_cache_type=kv_cache_type, flash_attention=None, gpu_layers=0, **options)
+        engine.save_state(tmp_path / "state", "0123456789" * 30)
+        engine.load_state(tmp_path / "state")
+        return (tmp_path / "state").stat().st_size, engine.logits("0123456789" * 31)
+
+    (size, logits), (full_size, full_logits) = state_size_and_logits(None), state_size_and_logits("f16")
+    assert size / full_size == pytest.approx(share, abs=0.01)
+    np.testing.assert_allclose(logits, full_logits, atol=0.15)
+
+
+@pytest.mark.parametrize(("free", "on_gpu"), [(GPU_RESERVE_BYTES, False), (GPU_RESERVE_BYTES + 2**24, True)])
+def test_a_model_too_big_for_the_gpu_runs_on_the_cpu(load, monkeypatch, free, on_gpu):
+    monkeypatch.setattr(backend, "gpus", lambda: [("Small0", "A small card", free, 2**31)])
+    assert load("other").info.backend == ("Small0" if on_gpu else "CPU")
+    assert load("other", gpu_layers=1).info.backend == "Small0"
 
 
 def test_progress_reaches_the_end_and_can_stop_the_load(load):
@@ -108,6 +141,7 @@ def test_a_context_that_cannot_fit_is_refused_with_the_numbers(model_path):
         {"micro_batch_tokens": "512"},
         {"threads": 0},
         {"threads": 10**6},
+        {"threads": 10**5000},
         {"gpu_layers": -5},
         {"kv_cache_type": "q9"},
         {"kv_cache_type": "q8_0"},
@@ -117,7 +151,7 @@ def test_a_context_that_cannot_fit_is_refused_with_the_numbers(model_path):
         {"prefix_store": "folder"},
         {"progress": 3},
     ],
-    ids=str,
+    ids=lambda options: next(iter(options)),
 )
 def test_bad_options_are_named(load, options):
     with pytest.raises(InvalidArgumentError, match=f"(?i){next(iter(options)).removesuffix('s')}"):

@@ -36,7 +36,7 @@ def wait_until(condition):
 
 @pytest.mark.parametrize("slots", [1, 3])
 @pytest.mark.parametrize("seed", range(4))
-def test_any_history_gives_the_logits_of_a_fresh_prefill(load, kind, tmp_path, seed, slots):
+def test_any_history_gives_the_logits_of_a_fresh_prefill(load, kind, tmp_path, seed, slots, rounding):
     draw = random.Random(seed)
     options = {"prefix_store": PrefixStore(tmp_path), "slots": slots, "batch_tokens": 32, "micro_batch_tokens": 32}
     engine, text, marks = load(kind, **options), SYSTEM, []
@@ -81,9 +81,7 @@ def test_any_history_gives_the_logits_of_a_fresh_prefill(load, kind, tmp_path, s
             engine = load(kind, **options)
         if draw.random() < 0.6:
             with load(kind) as fresh:
-                # GPU kernels multiply in half precision, whatever the weights' type.
-                tolerance = 2e-3 if engine.info.backend == "CPU" else 2e-2
-                np.testing.assert_allclose(engine.logits(prompt()), fresh.logits(text), atol=tolerance)
+                np.testing.assert_allclose(engine.logits(prompt()), fresh.logits(text), atol=rounding)
 
 
 @pytest.mark.parametrize("start", [30, 5000])
@@ -226,12 +224,13 @@ def test_a_request_interrupts_idle_prefill(real):
     assert real.evaluated_tokens - before < 1000
 
 
-def test_concurrent_replies_share_passes_and_a_prefix(load, kind):
+def test_concurrent_replies_share_passes_and_a_prefix(load, kind, assert_greedy):
     alone, engine = load(kind), load(kind, slots=4, speculate=False)
     prompts = [chat(letter * 5) for letter in "ABCDEF"]
     generations = [engine.generate(prompt, max_tokens=20, sampling=NO_END) for prompt in prompts]
     for prompt, generation in zip(prompts, generations, strict=True):
-        assert generation.result().tokens == alone.generate(prompt, max_tokens=20, sampling=NO_END).result().tokens
+        assert generation.result().stats.new_tokens == 20
+        assert_greedy(alone, prompt, generation.result().tokens, NO_END)
     assert engine.evaluated_tokens <= len(engine.tokenize(SYSTEM)) + 6 * 26
 
 
@@ -246,9 +245,10 @@ def test_interleaved_conversations_keep_their_caches(load, kind):
             assert count == 6 or turn == 0
 
 
-def test_replies_that_outgrow_the_shared_context_take_turns(load, kind):
+def test_replies_that_outgrow_the_shared_context_take_turns(load, kind, assert_greedy):
     alone, engine = load(kind), load(kind, slots=4, context_tokens=256)
     prompts = [letter * 100 for letter in "ABCD"]
     generations = [engine.generate(prompt, max_tokens=100, sampling=NO_END) for prompt in prompts]
     for prompt, generation in zip(prompts, generations, strict=True):
-        assert generation.result().tokens == alone.generate(prompt, max_tokens=100, sampling=NO_END).result().tokens
+        assert generation.result().stats.new_tokens == 100
+        assert_greedy(alone, prompt, generation.result().tokens, NO_END)

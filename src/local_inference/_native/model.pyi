@@ -4,6 +4,7 @@ from pathlib import Path
 class Model:
     vocab_size: int
     parameter_count: int
+    weight_bytes: int
     sliding_window: int
     has_recurrent_state: bool
     is_decoder: bool

@@ -1,25 +1,41 @@
 """Argument checks that name the argument."""
 
+import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from local_inference.core.errors import InvalidArgumentError
 
 INT32_MAX = 2**31 - 1
 
 
+def shown(value: object) -> str:
+    """A short form of `value` for a message."""
+    try:
+        return f"{value!r:.60}"
+    except (ValueError, RecursionError):  # Python will not write thousands of digits, or of nested lists.
+        return f"a huge {type(value).__name__}"
+
+
 def check_int(name: str, value: object, low: int, high: int = INT32_MAX) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
-        raise InvalidArgumentError(f"{name} must be a whole number from {low} to {high}, not {value!r:.60}.")
+        raise InvalidArgumentError(f"{name} must be a whole number from {low} to {high}, not {shown(value)}.")
 
 
 def check_number(name: str, value: object, low: float, high: float) -> None:
     if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
-        raise InvalidArgumentError(f"{name} must be a number from {low} to {high}, not {value!r:.60}.")
+        raise InvalidArgumentError(f"{name} must be a number from {low} to {high}, not {shown(value)}.")
 
 
 def check_type(name: str, value: object, kind: type) -> None:
     if not isinstance(value, kind):
         raise InvalidArgumentError(f"{name} must be a {kind.__name__}, not {type(value).__name__}.")
+
+
+def as_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike) or "\0" in str(value):
+        raise InvalidArgumentError(f"{name} must be a path with no NUL in it, not {shown(value)}.")
+    return Path(os.path.expanduser(value))
 
 
 def encode_text(name: str, text: str) -> bytes:

@@ -1,7 +1,6 @@
 """The user's folders, and writes that a crash cannot leave half done."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +30,8 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
 
     `durable` also waits for the disk, so that the file survives a power cut.
     """
+    import tempfile  # A launch that only reads is spared its 5 ms.
+
     descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=TEMPORARY_SUFFIX)
     try:
         with open(descriptor, "wb") as file:

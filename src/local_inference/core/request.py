@@ -1,5 +1,6 @@
 """One checked request to an engine."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,6 +15,10 @@ DEFAULT_MAX_TOKENS = 1024
 MAX_LOGPROBS = 100
 MAX_STOP_STRINGS = 256
 MAX_STOP_LENGTH = 1024
+
+
+GUESSED_WORD = re.compile(r" ?[^\W\d]+| ?[^\w\s]+|\d|\s+")
+"""A stretch of text that is about one token long, and so takes one `Guess`."""
 
 
 class Guess(NamedTuple):

@@ -23,6 +23,10 @@ _MAX_FORCED = 4096
 class Constraint:
     """Free text: the base of the grammars, and what a reply with none uses."""
 
+    can_branch = True
+    tries_before_mask = 1
+    """How many of the model's choices to check one by one, before a mask is the cheaper way."""
+
     def allows(self, token: int) -> bool:
         return True
 
@@ -44,8 +48,8 @@ class Constraint:
         """Whether nothing but an end token can follow."""
         return False
 
-    def branch(self) -> Constraint | None:
-        """A copy to try guesses on, where one is cheap."""
+    def branch(self) -> Constraint:
+        """A copy to try guesses on, if `can_branch`."""
         return self
 
 
@@ -129,6 +133,9 @@ class _Lark(_GrammarConstraint):
 class _Gbnf(_GrammarConstraint):
     """Triggers are watched here, so that a token which would start the grammar wrongly can be refused."""
 
+    can_branch = False
+    tries_before_mask = 16
+
     def __init__(self, tokenizer: Tokenizer, ends: Set[int], hidden: Set[int], grammar: Grammar) -> None:
         super().__init__(tokenizer, ends)
         self._source, self._hidden = grammar.bind({}), hidden
@@ -156,9 +163,6 @@ class _Gbnf(_GrammarConstraint):
             self._matcher.consume(each)
         self._waiting = not tokens
         self._recent = [*self._recent, token][-max(map(len, self._words), default=1) :]
-
-    def branch(self) -> None:
-        return None
 
     def _opening(self, token: int) -> list[int]:
         """The tokens from the start of the trigger that `token` completes, if it completes one."""

@@ -1,14 +1,12 @@
 """Guessing that a reply goes on as some earlier text did."""
 
-import re
 from collections.abc import Iterator
 
-from local_inference.core.request import Guess
+from local_inference.core.request import GUESSED_WORD, Guess
 
 _SUFFIX_LENGTHS = (32, 20, 12, 8, 5, 3)
 _LOOKAHEAD = 96
 _SEARCHED_CHARACTERS = 2**16
-_WORD = re.compile(r" ?[^\W\d]+| ?[^\w\s]+|\d|\s+")
 
 
 def _chance(matched: str) -> float:
@@ -27,6 +25,6 @@ def copy_guesses(prompt: str, reply: str) -> Iterator[Guess]:
             break
         source, matched = at + length, length
     if matched:
-        for word in _WORD.findall(history, source, source + _LOOKAHEAD)[:-1]:
+        for word in GUESSED_WORD.findall(history, source, source + _LOOKAHEAD)[:-1]:
             yield Guess(word, _chance(history[source - matched : source]))
             source, matched = source + len(word), matched + len(word)

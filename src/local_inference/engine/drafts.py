@@ -79,9 +79,9 @@ class Drafter:
 
     def _walk(self, reply: str, constraint: Constraint) -> Iterator[Drafted]:
         """Guessed tokens that the grammar allows, each followed by those that it then forces."""
-        guesses = self._next_guesses(reply, constraint)
-        if not guesses or (branch := constraint.branch()) is None:
+        if not constraint.can_branch or not (guesses := self._next_guesses(reply, constraint)):
             return
+        branch = constraint.branch()
         while guesses and guesses[-1][0] not in self._ends:
             token, chance = guesses.pop()
             branch.consume(token)

@@ -51,8 +51,7 @@ def batches(texts: list[list[int]]) -> Iterator[list[list[int]]]:
 
 
 def embed_batch(context: Context, batch: list[list[int]]) -> bytes:
-    for sequence in range(EMBEDDING_SEQUENCES):
-        context.truncate(sequence, 0)
+    context.truncate(-1, 0)
     if context.process([(n, 0, tokens, range(len(tokens))) for n, tokens in enumerate(batch)]) != EVALUATED:
         raise GenerationError("The texts were not embedded, because the engine was closed.")
     return b"".join(map(context.embedding, range(len(batch))))

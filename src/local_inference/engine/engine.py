@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from local_inference.core.checks import as_path
 from local_inference.core.errors import EmptyPromptError, EngineClosedError, InvalidArgumentError, PromptTooLongError
 from local_inference.core.prompt import Prompt
 from local_inference.core.protocol import BaseEngine, Generation, PromptLike, StateStore, as_prompt
@@ -19,7 +20,7 @@ from local_inference.engine import embeddings
 from local_inference.engine.constraints import Grammars
 from local_inference.engine.jobs import Job
 from local_inference.engine.loading import Loaded, load
-from local_inference.engine.options import Adapters, LoadOptions, PathLike, adapter_scales, as_path
+from local_inference.engine.options import Adapters, LoadOptions, PathLike, adapter_scales
 from local_inference.engine.prefix_store import PrefixStore
 from local_inference.engine.reply import Reply
 from local_inference.engine.scheduler import Scheduler
@@ -59,10 +60,10 @@ class Engine(BaseEngine):
         *,
         context_tokens: int | None = None,
         batch_tokens: int = 512,
-        micro_batch_tokens: int = 512,
+        micro_batch_tokens: int | None = None,
         threads: int | None = None,
         gpu_layers: int | None = None,
-        kv_cache_type: str = "f16",
+        kv_cache_type: str | None = None,
         flash_attention: bool | None = None,
         mmap: bool = True,
         adapters: Adapters = (),

@@ -1,6 +1,7 @@
 """From a model file and load options to a context that is ready to run."""
 
 import functools
+import logging
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,7 +17,8 @@ from local_inference.delivery.machine import check_memory, usable_cores
 from local_inference.delivery.progress import Progress, ProgressCallback
 from local_inference.engine.costs import BatchCosts, costs_for
 from local_inference.engine.model_file import ModelFile
-from local_inference.engine.options import DEFAULT_CONTEXT_TOKENS, KV_CACHE_BYTES, MAX_SLOTS, LoadOptions
+from local_inference.engine.options import DEFAULT_CONTEXT_TOKENS, MAX_SLOTS, LoadOptions
+from local_inference.engine.settings import attention_for, cache_bytes, fits_on_gpus
 from local_inference.engine.tokenizer import Tokenizer
 
 # Rows of logits in one batch. Each is as wide as the vocabulary.
@@ -29,6 +31,7 @@ STRIP_ACCENTS = "tokenizer.ggml.normalizer.strip_accents"
 _POOLED = {1, 2, 3}  # Mean, first token, last token.
 _STATE_LAYOUT = 1
 
+logger = logging.getLogger("local_inference")
 _shared_weights: weakref.WeakValueDictionary[object, Tokenizer] = weakref.WeakValueDictionary()
 
 
@@ -45,13 +48,23 @@ class Loaded:
     cache_identity: str
 
 
+def _weights_key(file: ModelFile, options: LoadOptions, gpu_layers: int) -> object:
+    return file.path.resolve(), file.stamp, gpu_layers, options.mmap
+
+
+def _gpus_to_use(options: LoadOptions, needed_bytes: int, name: str) -> list[str]:
+    free = {gpu: free for gpu, _, free, _ in backend.gpus()} if options.gpu_layers != 0 else {}
+    if options.gpu_layers and options.gpu_layers > 0 and not free:
+        raise ModelLoadError("gpu_layers is set, but no GPU is usable. 'local-inference doctor' says why.")
+    if options.gpu_layers is None and free and not fits_on_gpus(needed_bytes, free.values()):
+        logger.info("%s does not fit on the GPU, and runs on the CPU. gpu_layers can put a part there.", name)
+        return []
+    return list(free)
+
+
 def load(path: Path, options: LoadOptions, progress: ProgressCallback | None) -> Loaded:
     file = ModelFile(path)
     adapters = [(ModelFile(adapter).fingerprint, scale) for adapter, scale in options.adapters]
-    gpus = [name for name, *_ in backend.gpus()] if options.gpu_layers != 0 else []
-    if options.gpu_layers and options.gpu_layers > 0 and not gpus:
-        raise ModelLoadError("gpu_layers is set, but no GPU is usable. 'local-inference doctor' says why.")
-    gpu_layers = (options.gpu_layers or -1) if gpus else 0
     embeds = file.count("pooling_type") in _POOLED
     trained = file.count("context_length", DEFAULT_CONTEXT_TOKENS)
     tokens = options.context_tokens or min(trained, DEFAULT_CONTEXT_TOKENS)
@@ -60,11 +73,16 @@ def load(path: Path, options: LoadOptions, progress: ProgressCallback | None) ->
         tokens = min(tokens, trained, DEFAULT_CONTEXT_TOKENS)
     threads = options.threads or usable_cores()
 
-    weights_key = (path.resolve(), file.stamp, gpu_layers, options.mmap)
-    tokenizer = _shared_weights.get(weights_key)
+    def needed_bytes(gpu_layers: int) -> int:
+        loaded_already = _weights_key(file, options, gpu_layers) in _shared_weights
+        return cache_bytes(file, options, tokens) + (0 if loaded_already else file.size)
+
+    gpus = _gpus_to_use(options, needed_bytes(-1), path.name)
+    gpu_layers = (options.gpu_layers or -1) if gpus else 0
     if options.check_memory and not gpus:
-        cache_bytes = tokens * file.cache_values_per_token() * KV_CACHE_BYTES[options.kv_cache_type]
-        check_memory(int(cache_bytes) + (0 if tokenizer else file.size), path.name)
+        check_memory(needed_bytes(0), path.name)
+    weights_key = _weights_key(file, options, gpu_layers)
+    tokenizer = _shared_weights.get(weights_key)
 
     def report(fraction: float) -> None:
         if progress is not None:
@@ -78,24 +96,22 @@ def load(path: Path, options: LoadOptions, progress: ProgressCallback | None) ->
     metadata = model.metadata()
     if not embeds and (not model.is_decoder or metadata.get(f"{file.architecture}.attention.causal") == "false"):
         raise ModelLoadError(f"{path.name} ({file.architecture}) neither writes text nor pools embeddings.")
-    flash_attention = options.flash_attention
-    if flash_attention is None and not gpus:
-        # On a CPU it speeds up long prompts and slows the short batches that replies are made of. It costs little in
-        # a model with few attention layers, and it skips other slots' tokens where plain attention only masks them.
-        flash_attention = options.quantizes_cache or options.slots > 1 or model.has_recurrent_state
+    cpu_features = backend.cpu_features()
+    attention = attention_for(options, file, model, on_gpu=bool(gpus), cpu_features=cpu_features)
     make_context = functools.partial(
         Context,
         model,
         # llama.cpp shrinks the batch to the context, and asserts that it still holds its other limits.
         tokens=max(tokens, 256),
-        batch_tokens=max(tokens, 256) if embeds else max(options.batch_tokens, options.micro_batch_tokens),
-        micro_batch_tokens=max(tokens, 256) if embeds else options.micro_batch_tokens,
+        batch_tokens=max(tokens, 256) if embeds else max(options.batch_tokens, attention.micro_batch_tokens),
+        micro_batch_tokens=max(tokens, 256) if embeds else attention.micro_batch_tokens,
         sequences=EMBEDDING_SEQUENCES if embeds else options.slots,
         outputs=0 if embeds else MAX_OUTPUTS,
         snapshots=_RECURRENT_SNAPSHOTS if model.has_recurrent_state and options.slots == 1 else 0,
         threads=threads,
-        kv_cache_type=options.kv_cache_type,
-        flash_attention=flash_attention,
+        key_type=attention.key_type,
+        value_type=attention.value_type,
+        flash_attention=attention.flash,
         embeddings=embeds,
         adapters=options.adapters,
     )
@@ -111,7 +127,7 @@ def load(path: Path, options: LoadOptions, progress: ProgressCallback | None) ->
         name=metadata.get("general.name", path.stem),
         architecture=file.architecture,
         backend=device,
-        cpu_features=backend.cpu_features(),
+        cpu_features=cpu_features,
         runtime_id=runtime_id,
         can_rewind=not model.has_recurrent_state and not model.sliding_window,
         context_tokens=tokens,
@@ -121,9 +137,8 @@ def load(path: Path, options: LoadOptions, progress: ProgressCallback | None) ->
         chat_template=metadata.get("tokenizer.chat_template"),
         metadata=MappingProxyType(metadata),
     )
-    state_identity = repr(
-        (_STATE_LAYOUT, file.fingerprint, runtime_id, adapters, options.kv_cache_type, flash_attention)
-    )
+    cache_type = "/".join(dict.fromkeys((attention.key_type, attention.value_type)))
+    state_identity = repr((_STATE_LAYOUT, file.fingerprint, runtime_id, adapters, cache_type, attention.flash))
     cache_identity = repr((state_identity, file.stamp, info.chat_template, device, gpu_layers, tokens))
     output_share = min(model.vocab_size * file.count("embedding_length") / max(model.parameter_count, 1), 0.5)
     costs = costs_for(on_gpu=bool(gpus), file_type=metadata.get("general.file_type", ""), output_share=output_share)

@@ -75,9 +75,10 @@ class ModelFile:
         per_layer_heads = f"{self.architecture}.attention.head_count_kv" in self._arrays
         kv_heads = self.count("attention.head_count_kv", 0 if per_layer_heads else heads)
         layers = self.count("block_count") // self.count("full_attention_interval", 1)
-        return 2 * kv_heads * self._head_size() * layers
+        return 2 * kv_heads * self.head_size * layers
 
-    def _head_size(self) -> int:
+    @property
+    def head_size(self) -> int:
         heads = self.count("attention.head_count")
         return self.count("attention.key_length", heads and self.count("embedding_length") // heads)
 
@@ -90,11 +91,11 @@ class ModelFile:
         for key, value in self._values.items():
             if key.endswith("_epsilon") and not (isinstance(value, float) and 0 <= value < 1):
                 problems.append(f"{key} is {value}")
-        if 0 < self._head_size() < self.count("rope.dimension_count") or self.count("rope.dimension_count") % 2:
+        if 0 < self.head_size < self.count("rope.dimension_count") or self.count("rope.dimension_count") % 2:
             problems.append(f"rope.dimension_count is {self.count('rope.dimension_count')}")
         sections = self._arrays.get(f"{self.architecture}.rope.dimension_sections")
-        rotated = self.count("rope.dimension_count", self._head_size())
-        if sections and (min(sections) < 0 or sum(sections) > self._head_size() or not rotated):
+        rotated = self.count("rope.dimension_count", self.head_size)
+        if sections and (min(sections) < 0 or sum(sections) > self.head_size or not rotated):
             problems.append(f"rope.dimension_sections is {sections}, for {rotated} dimensions")
         if self.count("expert_used_count") > self.count("expert_count"):
             problems.append("it uses more experts than it has")

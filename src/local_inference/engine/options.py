@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
-from local_inference.core.checks import check_int, check_number, check_type
+from local_inference.core.checks import as_path, check_int, check_number, check_type, shown
 from local_inference.core.errors import InvalidArgumentError
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -27,10 +27,10 @@ class LoadOptions:
 
     context_tokens: int | None
     batch_tokens: int
-    micro_batch_tokens: int
+    micro_batch_tokens: int | None
     threads: int | None
     gpu_layers: int | None
-    kv_cache_type: str
+    kv_cache_type: str | None
     flash_attention: bool | None
     mmap: bool
     adapters: tuple[tuple[Path, float], ...]
@@ -42,29 +42,23 @@ class LoadOptions:
             check_int("context_tokens", self.context_tokens, 2, MAX_CONTEXT_TOKENS)
         if self.threads is not None:
             check_int("threads", self.threads, 1, MAX_THREADS)
+        if self.micro_batch_tokens is not None:
+            check_int("micro_batch_tokens", self.micro_batch_tokens, MIN_BATCH_TOKENS, MAX_BATCH_TOKENS)
         if self.gpu_layers is not None:
             check_int("gpu_layers", self.gpu_layers, -1)
         if self.flash_attention is not None:
             check_type("flash_attention", self.flash_attention, bool)
         check_int("batch_tokens", self.batch_tokens, MIN_BATCH_TOKENS, MAX_BATCH_TOKENS)
-        check_int("micro_batch_tokens", self.micro_batch_tokens, MIN_BATCH_TOKENS, MAX_BATCH_TOKENS)
         check_int("slots", self.slots, 1, MAX_SLOTS)
-        check_type("kv_cache_type", self.kv_cache_type, str)
-        if self.kv_cache_type not in KV_CACHE_BYTES:
+        if self.kv_cache_type not in (None, *KV_CACHE_BYTES):
             kinds = ", ".join(KV_CACHE_BYTES)
-            raise InvalidArgumentError(f"kv_cache_type must be one of {kinds}, not {self.kv_cache_type!r}.")
+            raise InvalidArgumentError(f"kv_cache_type must be one of {kinds}, not {shown(self.kv_cache_type)}.")
         if self.quantizes_cache and self.flash_attention is False:
             raise InvalidArgumentError(f"kv_cache_type={self.kv_cache_type!r} needs flash attention.")
 
     @property
     def quantizes_cache(self) -> bool:
-        return self.kv_cache_type.startswith("q")
-
-
-def as_path(name: str, value: object) -> Path:
-    if not isinstance(value, str | os.PathLike) or "\0" in str(value):
-        raise InvalidArgumentError(f"{name} must be a path, not {value!r:.60}.")
-    return Path(value).expanduser()
+        return self.kv_cache_type is not None and self.kv_cache_type.startswith("q")
 
 
 def adapter_scales(adapters: Adapters) -> tuple[tuple[Path, float], ...]:

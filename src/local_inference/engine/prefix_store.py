@@ -6,9 +6,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from local_inference.core.checks import check_int
+from local_inference.core.checks import as_path, check_int
 from local_inference.core.files import TEMPORARY_SUFFIX, cache_folder
-from local_inference.engine.options import PathLike, as_path
+from local_inference.engine.options import PathLike
 from local_inference.engine.sealed import OVERHEAD_BYTES, read_sealed, write_sealed
 
 _SUFFIX = ".prefix"

@@ -116,12 +116,13 @@ class Reply(Job):
     def _sample(self, row: int) -> int:
         sampler, constraint = self._sampler, self._constraint
         sampler.load(self._context, row)
-        token = sampler.pick()
         # The model's own choice nearly always fits, and checking one token is far cheaper than a mask.
-        if token >= 0 and not constraint.allows(token):
-            mask = constraint.mask()
-            while (token := sampler.pick(mask)) >= 0 and not constraint.allows(token):
-                sampler.ban(token)
+        mask, refused = None, 0
+        while (token := sampler.pick(mask)) >= 0 and not constraint.allows(token):
+            sampler.ban(token)
+            refused += 1
+            if refused == constraint.tries_before_mask:
+                mask = constraint.mask()
         if token < 0:
             raise GenerationError("No token is possible here: the grammar and logit_bias rule out every finite logit.")
         if token not in self._ends:

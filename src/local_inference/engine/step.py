@@ -14,6 +14,8 @@ from local_inference.engine.tokenizer import common_length
 
 # While replies are streaming, another's prompt is taken in pieces this long.
 _SHARED_PREFILL_TOKENS = 128
+# A part of a prompt this long is worth a checkpoint: a cancel or an edit would otherwise lose seconds.
+_CHECKPOINTED_RUN_TOKENS = 128
 # Where a prompt has no marks, the next one is taken to differ in at most this many of its last tokens.
 _UNMARKED_TAIL = 12
 
@@ -111,6 +113,5 @@ class Step:
         length = len(slot.tokens)
         if length == prompt.lasting and self._states.lacks(slot.tokens):
             self._states.keep(slot)
-        # A full micro-batch is also worth a checkpoint: a cancel or an edit would otherwise lose seconds.
-        if length in prompt.marks or (not run.is_last and (run.known >= _SHARED_PREFILL_TOKENS or not prompt.marks)):
+        if length in prompt.marks or (not run.is_last and (run.known >= _CHECKPOINTED_RUN_TOKENS or not prompt.marks)):
             slot.checkpoint(pin=length == prompt.lasting)

@@ -2,6 +2,7 @@
 
 import bisect
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,7 @@ class Tokenizer:
         self._marker_start = re.compile(
             f"(?=({'|'.join(map(re.escape, sorted(self._lengths, reverse=True))) or '(?!)'}))"
         )
-        self._cache: dict[tuple[str, bool], list[int]] = {}
+        self._cache: dict[tuple[str, bool], array[int]] = {}
         self._cached_characters = 0
         # SentencePiece puts a space before a text and after each marker. Text that goes on from other text needs none.
         spaced = for_grammars and self.pieces[(model.tokenize(b"a") or [0])[0]].startswith(b" ")
@@ -156,11 +157,11 @@ class Tokenizer:
             if found := [marker for size in lengths if (marker := text[start : start + size]) in self.markers]:
                 yield start, max(found, key=len)
 
-    def _encode_segment(self, text: str, opens: bool) -> list[int]:
+    def _encode_segment(self, text: str, opens: bool) -> Sequence[int]:
         """Cached, since each turn of a conversation repeats the turns before it."""
         tokens = self._cache.get((text, opens))
         if tokens is None:
-            tokens = (self.model if opens else self._bare).tokenize(text.encode(), parse_special=opens)
+            tokens = array("i", (self.model if opens else self._bare).tokenize(text.encode(), parse_special=opens))
             self._cached_characters += len(text) + 64
             if self._cached_characters > _CACHED_CHARACTERS:
                 self._cache, self._cached_characters = {}, 0

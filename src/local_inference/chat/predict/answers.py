@@ -5,10 +5,9 @@ from collections.abc import Iterator
 
 from local_inference.chat.predict.arguments import likeliest
 from local_inference.chat.predict.values import Source
-from local_inference.core.request import Guess
+from local_inference.core.request import GUESSED_WORD, Guess
 
 _QUESTION_CHARACTERS = 400
-_WORD = re.compile(r" ?[^\W\d]+| ?[^\w\s]+|\d|\s")
 _NUMBER_SO_FAR = re.compile(r"(?<= )(?:\d[\d.]*)?$")
 _BEFORE_A_NUMBER = (" is", " are", " approximately", " about")
 
@@ -29,7 +28,7 @@ class Answer:
         elif tail.endswith(_BEFORE_A_NUMBER) and any(found not in reply for found in self._found):
             yield Guess(" ", 0.55 if tail.endswith(" is") else 0.85)
             yield from self._number(reply, "")
-        elif words := _WORD.findall(tail)[-2:]:
+        elif words := GUESSED_WORD.findall(tail)[-2:]:
             for length, chance in ((2, 0.7), (1, 0.5)):
                 said = "".join(words[-length:])
                 if len(said) > 4 and (at := self._question.lower().find(said.lower())) >= 0:
@@ -44,7 +43,7 @@ class Answer:
             yield from best[0]
 
     def _restated(self, start: int, chance: float) -> Iterator[Guess]:
-        for word in _WORD.findall(self._question, start):
+        for word in GUESSED_WORD.findall(self._question, start):
             if word in ("?", ".", "!"):
                 yield Guess(" is", 0.7)
                 return

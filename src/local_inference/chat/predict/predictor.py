@@ -11,7 +11,7 @@ from local_inference.chat.messages import Message
 from local_inference.chat.options import json_schema_of
 from local_inference.chat.predict.answers import Answer
 from local_inference.chat.predict.arguments import Form, likeliest
-from local_inference.chat.predict.values import Source, fields_of, stems
+from local_inference.chat.predict.values import Source, declared_stems, fields_of
 from local_inference.chat.reply import Expectation
 from local_inference.chat.syntax.types import ParsedCall
 from local_inference.chat.syntax.writer import call_parts, write_calls
@@ -102,9 +102,12 @@ class ReplyPredictor:
     def _scores(self) -> list[float]:
         """How well each tool's words match the user's. A word that few tools have counts for more."""
         asked = self._source.stems
-        names = [stems(tool.name) & asked for tool in self._tools]
+        names = [declared_stems(tool.name) & asked for tool in self._tools]
         texts = [
-            stems(" ".join([tool.name, tool.description, *(field.key for field in fields_of(tool.parameters))])) & asked
+            declared_stems(
+                " ".join([tool.name, tool.description, *(field.key for field in fields_of(tool.parameters))])
+            )
+            & asked
             for tool in self._tools
         ]
         counts = Counter(stem for text in texts for stem in text)

@@ -26,11 +26,16 @@ _FILLERS = frozenset(
 )
 
 
-@lru_cache(4096)
 def stems(text: str) -> frozenset[str]:
     """The telling words of a text or an identifier, cut short so that their forms match."""
     words = (word.lower() for word in _WORD.findall(text[:_SALIENT_CHARACTERS]))
     return frozenset(word.removesuffix("s")[:5] for word in words if word not in _FILLERS)
+
+
+@lru_cache(4096)
+def declared_stems(text: str) -> frozenset[str]:
+    """`stems` of a tool's or schema's own words, which recur on every turn. Users' text is not kept."""
+    return stems(text)
 
 
 class Field(NamedTuple):
@@ -95,7 +100,7 @@ class Source:
 
     def mentions(self, field: Field) -> float:
         """The share of the words in a field's key that the text has."""
-        own = stems(field.key)
+        own = declared_stems(field.key)
         return len(own & self.stems) / len(own) if own else 0.0
 
     def has_unused_number(self, used: Sequence[str]) -> bool:
@@ -121,12 +126,12 @@ class Source:
         ]
 
     def _mention(self, choice: object) -> float:
-        own = stems(str(choice))
+        own = declared_stems(str(choice))
         return 0.1 + (len(own & self.stems) / len(own) if own else str(choice) in self._recent) ** 2
 
     def _ranked(self, field: Field, places: list[tuple[int, str, float]], used: Sequence[str]) -> Weighted:
         """Values tend to be taken once each, in the text's order, and to stand near the words of their key."""
-        taken, own = [_bare(text) for text in used], stems(field.key)
+        taken, own = [_bare(text) for text in used], declared_stems(field.key)
         weighted, rank = [], 1.0
         for at, text, weight in places:
             if _bare(text) in taken:
