@@ -13,9 +13,10 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
+from local_inference.core.checks import as_path
 from local_inference.delivery.errors import ManifestError, as_storage_error
 from local_inference.delivery.fields import first_problem
-from local_inference.delivery.names import MAX_ID_LENGTH, as_path, is_file_name, is_model_id, split_part
+from local_inference.delivery.names import MAX_ID_LENGTH, is_file_name, is_model_id, split_part
 from local_inference.delivery.verify import HEAD_BYTES, check_magic, sha256_of
 
 MEGABYTE = 2**20

@@ -1,10 +1,10 @@
 """The ways to name a model, and the id that each is installed under. Quick to import."""
 
-import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 
+from local_inference.core.checks import as_path
 from local_inference.core.errors import InvalidArgumentError
 from local_inference.delivery.errors import as_storage_error
 
@@ -14,12 +14,6 @@ _HUB_REFERENCE = (
     r"(?ai)hf:(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:/(?P<file>[^:]+\.gguf))?/?(?::(?P<quant>[\w.-]{1,32}))?"
 )
 _WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
-
-
-def as_path(name: str, value: object) -> Path:
-    if not isinstance(value, str | os.PathLike) or "\0" in str(value):
-        raise InvalidArgumentError(f"{name} must be a path with no NUL in it, not {value!r:.60}.")
-    return Path(os.path.expanduser(value))
 
 
 def split_part(name: str) -> tuple[str, int] | None:

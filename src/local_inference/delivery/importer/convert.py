@@ -10,6 +10,7 @@ import numpy as np
 from gguf import GGUFWriter, LlamaFileType, model_weight_count_rounded_notation
 from pydantic import BaseModel
 
+from local_inference.core.checks import as_path
 from local_inference.core.errors import InvalidArgumentError
 from local_inference.delivery.errors import CheckpointError, as_storage_error
 from local_inference.delivery.importer import bert, llama
@@ -17,7 +18,6 @@ from local_inference.delivery.importer.checkpoint import Checkpoint, unsupported
 from local_inference.delivery.importer.files import checkpoint_files
 from local_inference.delivery.importer.tensors import Tensor
 from local_inference.delivery.machine import Machine, free_disk, require_fit, shortfalls, usable_cores
-from local_inference.delivery.names import as_path
 from local_inference.delivery.progress import Progress, ProgressCallback
 
 _FLOATS = {"F32": LlamaFileType.ALL_F32, "F16": LlamaFileType.MOSTLY_F16}
