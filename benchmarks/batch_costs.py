@@ -11,10 +11,15 @@ from local_inference import Engine
 
 SHAPES = [(1, 1), (2, 2), (3, 3), (4, 1), (4, 4), (5, 1), (8, 1), (8, 8), (16, 1), (16, 8), (32, 1), (64, 1)]
 REPEATS = 5
+SETTINGS = {
+    "default": {},
+    "plain, f16": {"flash_attention": False, "kv_cache_type": "f16"},
+    "flash": {"flash_attention": True},
+}
 
 
-def measure(model: str, depths: list[int], flash_attention: bool) -> None:
-    with Engine(model, flash_attention=flash_attention, context_tokens=max(depths) + 256) as engine:
+def measure(model: str, depths: list[int], setting: str) -> None:
+    with Engine(model, context_tokens=max(depths) + 256, **SETTINGS[setting]) as engine:
         context, held = engine._context, 0
         for depth in depths:
             began = time.perf_counter()
@@ -31,10 +36,10 @@ def measure(model: str, depths: list[int], flash_attention: bool) -> None:
                     context.set_state(0, checkpoint, partial=True)
                 context.truncate(0, depth)
             cells = " | ".join(f"{statistics.median(each):.0f}" for each in times.values())
-            print(f"| {'on' if flash_attention else 'off'} | {depth} | {cells} | {rate:.0f} |", flush=True)
+            print(f"| {setting} | {depth} | {cells} | {rate:.0f} |", flush=True)
 
 
 if __name__ == "__main__":
-    print(f"| Flash attention | Depth | {' | '.join(f'{s} ({r})' for s, r in SHAPES)} | Prefill, tokens/s |")
-    for flash in (False, True):
-        measure(sys.argv[1], sorted(map(int, sys.argv[2:])) or [512], flash)
+    print(f"| Attention | Depth | {' | '.join(f'{s} ({r})' for s, r in SHAPES)} | Prefill, tokens/s |")
+    for setting in SETTINGS:
+        measure(sys.argv[1], sorted(map(int, sys.argv[2:])) or [512], setting)

@@ -15,7 +15,7 @@ from statistics import median
 
 import pytest
 from harness import cases, install
-from harness.peers import LlamaCppPython, Setup, Tuning
+from harness.peers import ATTENTIONS, LlamaCppPython, Setup
 from harness.process import Child, settle
 from harness.report import table
 
@@ -29,19 +29,20 @@ CONTEXT_TOKENS = 1024
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", 3))
 RESULTS = Path(os.environ.get("BENCH_RESULTS", Path(__file__).parent / "results" / "plain.json"))
 OURS = "local-inference"
-FLASH = {"flash attention off": False, "flash attention on": True}
-BARE = [f"bare loop, {flash}" for flash in FLASH]
-# The checks are of what the engine adds. The table also shows what its choice of flash attention costs and gains.
-SAME_SETTINGS = "bare loop, flash attention off"
-NAMES = [OURS, *BARE, *(f"llama-cpp-python, {flash}" for flash in FLASH)]
+BARE = [f"bare loop, {tuning.attention}" for tuning in ATTENTIONS]
+# The checks are of what the engine adds. The table also shows what its choice of attention costs and gains.
+SAME_SETTINGS = "bare loop, plain attention, q8_0 keys"
+NAMES = [OURS, *BARE, *(f"llama-cpp-python, {tuning.attention}" for tuning in ATTENTIONS)]
 
 
 def start_contenders(setup, stack):
     sizes = (setup.model, setup.threads, setup.context_tokens)
     children = [stack.enter_context(closing(Child(sys.executable, install.PROGRAMS / "plain_engine.py", *sizes)))]
     bare = (install.bare_loop(), install.llama_prefix() / "bin", *sizes)
-    children += [stack.enter_context(closing(Child(*bare, int(flash)))) for flash in FLASH.values()]
-    children += [stack.enter_context(closing(LlamaCppPython(setup, Tuning(flash)))).child for flash in FLASH.values()]
+    for tuning in ATTENTIONS:
+        attention = (int(tuning.flash_attention), tuning.key_type, tuning.micro_batch_tokens)
+        children.append(stack.enter_context(closing(Child(*bare, *attention))))
+    children += [stack.enter_context(closing(LlamaCppPython(setup, tuning))).child for tuning in ATTENTIONS]
     return dict(zip(NAMES, children, strict=True))
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from harness import install, workloads
 from harness.contenders import PeerContender
-from harness.peers import Peer, Setup, Tuning
+from harness.peers import ATTENTIONS, Peer, Setup, Tuning
 from local_inference import Engine
 
 TRIALS = install.FOLDER / "calibration.json"
@@ -32,19 +32,17 @@ class Calibration:
         self.used: dict[str, float | None] = {}
 
     def best(self, peer: type[Peer], row: str) -> Tuning:
-        """Flash attention is chosen once for each depth of context, then speculation for each kind of text."""
+        """Attention is chosen once for each depth of context, then speculation for each kind of text."""
 
         def fastest(row: str, tunings: Iterable[Tuning]) -> Tuning:
             return min(tunings, key=lambda tuning: self._trial(peer, row, tuning) or float("inf"))
 
-        def with_flash(row: str, tuning: Tuning) -> Tuning:
-            return fastest(row, [replace(tuning, flash_attention=flash) for flash in (False, True)])
-
         if row == "hybrid":  # Speculation starts after the first token.
-            return with_flash(row, Tuning())
+            return fastest(row, ATTENTIONS)
         if row == "call-14":
-            return with_flash(row, self.best(peer, "call-4"))
-        plain = with_flash("call-4", Tuning())
+            speculation = self.best(peer, "call-4").speculation
+            return fastest(row, [replace(tuning, speculation=speculation) for tuning in ATTENTIONS])
+        plain = fastest("call-4" if row == "turn" else row, ATTENTIONS)
         best = fastest(row, [plain, *(replace(plain, speculation=each) for each in peer.speculations)])
         return fastest(row, [best, replace(best, grammar=False)]) if row == "extraction" else best
 

@@ -36,6 +36,19 @@ class Tuning:
     flash_attention: bool = False
     speculation: Speculation | None = None
     grammar: bool = True
+    key_type: str = "f16"
+
+    @property
+    def attention(self) -> str:
+        return "flash attention" if self.flash_attention else f"plain attention, {self.key_type} keys"
+
+    @property
+    def micro_batch_tokens(self) -> int:
+        return 512 if self.flash_attention else 256
+
+
+ATTENTIONS = (Tuning(), Tuning(key_type="q8_0"), Tuning(flash_attention=True))
+"""Every way to run attention that our engine chooses among."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +69,10 @@ class Peer(ABC):
 
     def __init__(self, python: Path, program: str, setup: Setup, tuning: Tuning, **more: object) -> None:
         self.setup, self.tuning = setup, tuning
-        self._identity = (str(python), str(setup.model), setup.model.stat().st_mtime, tuning.flash_attention, more)
+        self._identity = (str(python), str(setup.model), setup.model.stat().st_mtime, tuning.attention, more)
         STATES.mkdir(parents=True, exist_ok=True)
         settings = {**asdict(setup), **asdict(tuning), "states": STATES, **more}
+        settings["micro_batch_tokens"] = tuning.micro_batch_tokens
         self.child = Child(python, install.PROGRAMS / program, json.dumps(settings, default=str))
 
     @abstractmethod

@@ -66,7 +66,7 @@ def markdown(results: dict[str, Any]) -> str:
         ),
         "Our means for one case. Forced and sampled tokens make up the reply; an accepted draft is among either.\n",
         section("Work|Prefilled|Forced|Drafted|Accepted|Sampled|Prefill s|Decode s|Other s", _split),
-        section("Work|Peer|Flash attention|Speculation (match, draft)", _settings),
+        section("Work|Peer|Attention|Speculation (match, draft)", _settings),
     ]
     return "\n".join([*(sections if rows else []), *([_grammar(results["grammar"])] if "grammar" in results else [])])
 
@@ -146,7 +146,7 @@ def _settings(row: dict[str, Any]) -> Iterator[list[object]]:
             speculation = "{} ({}, {})".format(*settings["speculation"]) if settings["speculation"] else "none"
             yield [
                 name,
-                "on" if settings["flash_attention"] else "off",
+                "flash" if settings["flash_attention"] else f"plain, {settings['key_type']} keys",
                 speculation + ("" if settings["grammar"] else "; no grammar"),
             ]
 

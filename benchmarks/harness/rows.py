@@ -25,7 +25,7 @@ from harness.contenders import (
     engine_options,
     our_engine,
 )
-from harness.peers import PEERS, Peer, Setup, Tuning
+from harness.peers import ATTENTIONS, PEERS, Peer, Setup, Tuning
 from harness.process import Child, cpu_seconds, machine_cpu_seconds
 from local_inference import ChatModel
 from local_inference.core.result import Stats
@@ -87,11 +87,11 @@ class Arena:
         ChatModel(self._engine).prepare_prefix(tools=toolset.declarations)
         cold, cold_settings = [], {}
         for peer in self._peers:
-            # The faster of both flash attention settings counts, whichever is the peer's default.
-            tries = {flash: self._launch_peer(peer, Tuning(flash), toolset, first) for flash in (False, True)}
-            flash = min(tries, key=lambda flash, tries=tries: tries[flash].seconds)
-            cold.append(tries[flash])
-            cold_settings[peer.name] = self._settings[peer.name] | {"flash_attention": flash}
+            # The fastest way to run attention counts, whichever is the peer's default.
+            tries = {tuning: self._launch_peer(peer, tuning, toolset, first) for tuning in ATTENTIONS}
+            best = min(tries, key=lambda tuning, tries=tries: tries[tuning].seconds)
+            cold.append(tries[best])
+            cold_settings[peer.name] = self._settings[peer.name] | asdict(best)
         if OFF not in self._without:
             cold.append(self._launch_ours(OFF, toolset, first))
         tunings, warm = self._tunings("call-14"), []

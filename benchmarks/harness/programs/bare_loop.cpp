@@ -1,5 +1,5 @@
 // The least that a program can do with llama.cpp: evaluate a prompt, then take the best token again and again.
-// Usage: bare_loop BACKENDS MODEL THREADS CONTEXT_TOKENS FLASH_ATTENTION
+// Usage: bare_loop BACKENDS MODEL THREADS CONTEXT_TOKENS FLASH_ATTENTION KEY_TYPE MICRO_BATCH_TOKENS
 // Each line of input is [steps, token, token, ...]; each line of output has the seconds of both phases.
 #include <algorithm>
 #include <chrono>
@@ -16,7 +16,7 @@ static double now() {
 }
 
 int main(int argc, char** argv) {
-    if (argc != 6) return 2;
+    if (argc != 8) return 2;
     llama_log_set([](ggml_log_level, const char*, void*) {}, nullptr);
     ggml_backend_load_all_from_path(argv[1]);
     llama_backend_init();
@@ -25,7 +25,9 @@ int main(int argc, char** argv) {
     llama_context_params params = llama_context_default_params();
     params.n_threads = params.n_threads_batch = std::atoi(argv[3]);
     params.n_ctx = std::atoi(argv[4]);
-    params.n_batch = params.n_ubatch = 512;
+    params.n_batch = 512;
+    params.n_ubatch = std::atoi(argv[7]);
+    params.type_k = std::string(argv[6]) == "q8_0" ? GGML_TYPE_Q8_0 : GGML_TYPE_F16;
     params.n_outputs_max = 1;
     params.flash_attn_type = std::atoi(argv[5]) ? LLAMA_FLASH_ATTN_TYPE_ENABLED : LLAMA_FLASH_ATTN_TYPE_DISABLED;
     llama_context* context = llama_init_from_model(model, params);

@@ -13,6 +13,8 @@ params.n_parallel = settings["slots"]
 params.n_ctx = settings["context_tokens"] * settings["slots"]
 params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
 params.flash_attn_type = xllamacpp.llama_flash_attn_type(int(settings["flash_attention"]))
+params.cache_type_k = xllamacpp.ggml_type[f"GGML_TYPE_{settings['key_type'].upper()}"]
+params.n_ubatch = settings["micro_batch_tokens"]
 params.slot_save_path = settings["states"] + os.sep
 params.endpoint_metrics = True
 params.verbosity = 1
