@@ -257,10 +257,29 @@ def test_the_template_can_be_replaced_or_pinned():
         digest = model.profile.sha256
     assert not engine.closed
     ChatModel(engine, template=TEMPLATE, accepted_templates=[digest.upper()])
+    ChatModel(engine, template="\ufeff" + TEMPLATE, accepted_templates=digest)
     with pytest.raises(TemplateError, match="not among"):
         ChatModel(engine, accepted_templates=[digest])
     with pytest.raises(TemplateError, match="no chat template"):
         ChatModel(ScriptedEngine(template=None))
+
+
+@pytest.mark.parametrize(
+    "name", ["NousResearch-Hermes-3-Llama-3.1-8B-tool_use", "CohereForAI-c4ai-command-r-plus-tool_use"]
+)
+def test_a_second_template_is_used_for_tools(corpus, name):
+    usual = "\n{% for m in messages %}<|im_start|>{{ m.content }}<|im_end|>{% endfor %}.\n"
+    for_tools = (corpus / f"templates/{name}.jinja").read_text("utf-8")
+    engine = ScriptedEngine(template=usual)
+    engine.info = replace(engine.info, metadata={"tokenizer.chat_template.tool_use": for_tools})
+    model, plain, calling = (ChatModel(engine, template=text) for text in (None, usual, for_tools))
+    assert (model.profile.family, model.profile.prompted) == (calling.profile.family, False)
+    assert model.prompt("Hi") == plain.prompt("Hi")
+    exchange = [Message.user("Rain?"), Message.assistant("", [ROME]), Message.tool(ROME, "No.")]
+    for messages, tools in (("Rain?", TOOLS), (exchange, TOOLS), (exchange, None)):
+        assert model.prompt(messages, tools=tools).text == calling.prompt(messages, tools=tools).text
+    with pytest.raises(TemplateError, match="not among"):
+        ChatModel(engine, accepted_templates=plain.profile.sha256)
 
 
 def test_the_exact_prompt_and_output_are_logged(caplog):

@@ -24,7 +24,7 @@ from local_inference.chat.tools import as_tools
 from local_inference.core.checks import check_type, string_tuple
 from local_inference.core.errors import InvalidArgumentError, LocalInferenceError
 from local_inference.core.prompt import Prompt
-from local_inference.core.protocol import BaseEngine
+from local_inference.core.protocol import BaseEngine, EngineInfo
 from local_inference.core.request import DEFAULT_MAX_TOKENS
 from local_inference.core.result import GenerationResult, Stats
 
@@ -68,7 +68,7 @@ class ChatModel:
             self.engine = Engine(model, **engine_options)
         self._grammar_options = grammar_options
         try:
-            text = _accept(self.engine.info.chat_template if template is None else template, accepted_templates)
+            text = _accept(_own_template(self.engine.info) if template is None else template, accepted_templates)
             self.profile = Profile.detect(text, special_tokens=self.engine.special_tokens, syntax=syntax)
         except BaseException:
             self.close()
@@ -194,6 +194,19 @@ class ChatModel:
         json_schema_of(into)  # To `stream`, None would mean no schema.
         options = {"anticipate": False, **options, "schema": into}
         return self.stream([Message.system(instructions), Message.user(text)], **options)
+
+
+def _own_template(info: EngineInfo) -> str | None:
+    """Hermes and Command R keep a second template for conversations with tools. The two are joined into one."""
+    usual, for_tools = info.chat_template, info.metadata.get("tokenizer.chat_template.tool_use")
+    if not (usual and for_tools):
+        return usual or for_tools
+    # Jinja drops a template's last line break, and the first after a tag.
+    usual, for_tools = usual.removesuffix("\n"), for_tools.removesuffix("\n")
+    return (
+        "{% if tools or messages | selectattr('tool_calls') | list %}{% set tools = tools or [] %}\n"
+        f"{for_tools}{{% else %}}\n{usual}{{% endif %}}"
+    )
 
 
 def _accept(template: str | None, accepted: str | Iterable[str] | None) -> str:

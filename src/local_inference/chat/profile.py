@@ -152,7 +152,7 @@ def grammar_of(expected: Expectation, options: GrammarOptions | None) -> Grammar
 
 
 def template_hash(template: str) -> str:
-    return hashlib.sha256(template.encode(errors="replace")).hexdigest()
+    return hashlib.sha256(template.removeprefix("\ufeff").encode(errors="replace")).hexdigest()
 
 
 def _prompted_syntax(template: str) -> Syntax:
