@@ -64,19 +64,21 @@ async def measure(turns: int, context: int, folder: str) -> None:
         for turn in range(turns - 1):
             await take_turn(first, turn, False)
     print(f"| Median ms | Turns 2 to 11 | Turns {turns} to {turns + SAMPLES - 1} | Their mean |\n|---|---|---|---|")
-    for name, awaited, store in [("send", False, None), ("asend", True, None), ("autosave", False, FileStore(folder))]:
-        early, late = [], []
-        with make(store=store) as young, make(store=store) as old:
-            old.restore(first.snapshot())
-            # Interleaved, so that a busy machine slows both alike.
-            for sample in range(SAMPLES):
-                if sample % 10 == 0:
-                    young.new_conversation()
-                    await take_turn(young, 0, awaited)
-                early.append(await take_turn(young, turns + sample, awaited))
-                late.append(await take_turn(old, turns + sample, awaited))
+    stores = {"send": None, "asend": None, "autosave": FileStore(folder)}
+    pairs = {name: (make(store=store), make(store=store)) for name, store in stores.items()}
+    times = {name: ([], []) for name in stores}
+    for _, old in pairs.values():
+        old.restore(first.snapshot())
+    # Interleaved, so that a busy machine slows all alike.
+    for start in range(turns, turns + SAMPLES, 10):
+        for name, (young, old) in pairs.items():
+            young.new_conversation()
+            await take_turn(young, 0, name == "asend")
+            for assistant, spent in zip((young, old), times[name], strict=True):
+                spent += [await take_turn(assistant, turn, name == "asend") for turn in range(start, start + 10)]
+    for name, (early, late) in times.items():
         figures = statistics.median(early), statistics.median(late), statistics.mean(late)
-        print(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |", flush=True)
+        print(f"| {name} | {' | '.join(f'{figure:.2f}' for figure in figures)} |")
 
 
 def main() -> None:
