@@ -3,6 +3,7 @@ import re
 import signal
 import subprocess
 import sys
+from itertools import islice
 
 import httpx2
 import pytest
@@ -35,3 +36,21 @@ def test_sigterm_lets_an_open_reply_finish(model_path, tmp_path):
         finally:
             process.kill()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows cannot send a child Ctrl-C.")
+def test_a_second_ctrl_c_ends_an_open_reply_without_a_traceback(model_path):
+    command = [sys.executable, "-m", "local_inference", "serve", str(model_path), "--port", "0", "--threads", "1"]
+    endless = {"prompt": "a", "stream": True, "max_tokens": 4000, "logit_bias": {"0": -100, "2": -100}}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"http://127\.0\.0\.1:\d+/v1", process.stderr.readline())[0]
+            with httpx2.stream("POST", f"{url}/completions", json=endless, timeout=120, trust_env=False) as response:
+                lines = filter(None, response.iter_lines())
+                process.send_signal(signal.SIGTERM)
+                list(islice(lines, 20))
+                process.send_signal(signal.SIGINT)
+                assert "shutting_down" in list(lines)[-1]
+            assert (process.wait(60), process.stderr.read()) == (0, "")
+        finally:
+            process.kill()

@@ -8,7 +8,7 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from local_inference.core.checks import check_int
@@ -105,9 +105,13 @@ def _server(app: ASGIApp, drain_seconds: int) -> uvicorn.Server:
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             draining.set()
             await super().shutdown(sockets)
+            if self.force_exit:  # uvicorn skips this, and the app's lifespan then ends in a traceback.
+                await self.lifespan.shutdown()
 
     async def told_of_draining(scope: Scope, receive: Receive, send: Send) -> None:
-        await app({**scope, DRAINING: draining}, receive, send)
+        # Only the end of a drain cancels a request, and uvicorn would print a traceback for it.
+        with suppress(asyncio.CancelledError):
+            await app({**scope, DRAINING: draining}, receive, send)
 
     config = uvicorn.Config(
         told_of_draining,
