@@ -175,7 +175,7 @@ def embeddings(setup: Setup, batch: int) -> dict[str, Any]:
 
 def label(tuning: Tuning) -> str:
     speculation = ", {} ({}, {})".format(*tuning.speculation) if tuning.speculation else ""
-    return f"llama-server, flash attention {'on' if tuning.flash_attention else 'off'}{speculation}"
+    return f"llama-server, {tuning.attention}{speculation}"
 
 
 def markdown(results: dict[str, Any]) -> str:
