@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from local_inference.assistant.assistant import Assistant
 from local_inference.assistant.results import ToolContext
@@ -22,6 +22,12 @@ from local_inference.core.request import Request
 from local_inference.testing.accepts import accepts
 from local_inference.testing.engine import WAIT_SECONDS, Output, ScriptedEngine, ScriptError
 from local_inference.testing.template import TEMPLATE
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from local_inference.chat.messages import Conversation
+    from local_inference.chat.options import ChatOptions
 
 
 @dataclass(frozen=True)
@@ -60,9 +66,9 @@ class ScriptedModel(ChatModel):
             line if isinstance(line, Output) else partial(self._write, _says(line)) for line in lines
         )
 
-    def stream(self, *arguments: Any, **options: Any) -> ChatStream:
+    def stream(self, messages: Conversation, **options: Unpack[ChatOptions]) -> ChatStream:
         self._offered = options["tools"] = as_tools(options.get("tools"))
-        return super().stream(*arguments, **options)
+        return super().stream(messages, **options)
 
     def _write(self, line: Says, request: Request) -> str:
         syntax = self.profile.syntax
