@@ -33,7 +33,7 @@ def describe_tools(syntax: Syntax, declarations: Sequence[Any]) -> str:
 def describe_results(syntax: Syntax, results: Sequence[str]) -> str:
     if syntax.name == "smollm2":
         # It was not trained on results, and calls again unless the last thing that it reads is this request.
-        return "\n".join(["Result:", *results, "Tell me briefly."])
+        return "\n".join(["Result:", *results, "Say it simply."])
     return "\n".join(f"<tool_response>\n{result}\n</tool_response>" for result in results)
 
 
