@@ -166,6 +166,11 @@ def test_an_empty_list_of_calls_is_followed_by_an_answer_in_words():
     assert declining(DECLINED, "").chat("Hi", tools=TOOLS).text == ""
 
 
+def test_a_prompt_evaluated_for_an_empty_list_is_not_reported_as_reused():
+    model = declining(DECLINED, "Hello.", "Again.")
+    assert model.chat("Hi", tools=TOOLS).stats.reused_tokens == 0 < model.chat("Hi", tools=TOOLS).stats.reused_tokens
+
+
 def test_the_answer_after_an_empty_list_can_be_cancelled_or_fail():
     stream = declining(DECLINED, Output("Hello there!", pause_after=1)).stream("Hi", tools=TOOLS)
     for _ in stream:

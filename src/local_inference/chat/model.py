@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -65,7 +67,10 @@ class ChatModel:
         else:
             from local_inference import Engine
 
-            self.engine = Engine(model, **engine_options)
+            # Loading releases the GIL, so the first call's validator can be imported for free.
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(importlib.import_module, "jsonschema")
+                self.engine = Engine(model, **engine_options)
         self._grammar_options = grammar_options
         try:
             text = _accept(_own_template(self.engine.info) if template is None else template, accepted_templates)

@@ -3,9 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from local_inference.chat.result import ChatEvent, ChatResult, ChatStream
+from local_inference.core.result import Stats
 from local_inference.core.stream import Feed, Stream
 
 
@@ -43,6 +45,7 @@ class Relay(Stream[ChatEvent, ChatResult]):
         self._follow: Callable[[ChatResult], ChatStream | None] | None = follow
         self._events: deque[ChatEvent] = deque()
         self._error: Exception | None = None
+        self._spent: Stats | None = None
         self._lock = threading.Lock()
 
     @property
@@ -56,7 +59,9 @@ class Relay(Stream[ChatEvent, ChatResult]):
             self._collect()
             if ended and self._follow:
                 try:
-                    if second := self._follow(self._current._outcome()):
+                    first = self._current._outcome()
+                    if second := self._follow(first):
+                        self._spent = first.stats
                         self._current, self._handover.current = second, second._feed
                         if self._handover.cancelled:
                             second.cancel()
@@ -74,4 +79,18 @@ class Relay(Stream[ChatEvent, ChatResult]):
     def _outcome(self) -> ChatResult:
         if self._error:
             raise self._error
-        return self._current._outcome()
+        result = self._current._outcome()
+        return result if self._spent is None else replace(result, stats=_after(self._spent, result.stats))
+
+
+def _after(first: Stats, second: Stats) -> Stats:
+    """The second reply's figures, with all of the first counted as its prefill."""
+    seconds = first.prefill_seconds + first.decode_seconds
+    return replace(
+        second,
+        reused_tokens=first.reused_tokens,
+        reused_from=first.reused_from,
+        forward_passes=first.forward_passes + second.forward_passes,
+        time_to_first_token=first.time_to_first_token + first.decode_seconds + second.time_to_first_token,
+        prefill_seconds=seconds + second.prefill_seconds,
+    )

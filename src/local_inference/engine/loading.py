@@ -97,7 +97,7 @@ def load(path: Path, options: LoadOptions, progress: ProgressCallback | None) ->
     if not embeds and (not model.is_decoder or metadata.get(f"{file.architecture}.attention.causal") == "false"):
         raise ModelLoadError(f"{path.name} ({file.architecture}) neither writes text nor pools embeddings.")
     cpu_features = backend.cpu_features()
-    attention = attention_for(options, file, model, on_gpu=bool(gpus), cpu_features=cpu_features)
+    attention = attention_for(options, file, model, embeds=embeds, on_gpu=bool(gpus), cpu_features=cpu_features)
     make_context = functools.partial(
         Context,
         model,

@@ -33,13 +33,13 @@ def fits_on_gpus(needed_bytes: int, free_bytes: Collection[int]) -> bool:
 
 
 def attention_for(
-    options: LoadOptions, file: ModelFile, model: Model, *, on_gpu: bool, cpu_features: Collection[str]
+    options: LoadOptions, file: ModelFile, model: Model, *, embeds: bool, on_gpu: bool, cpu_features: Collection[str]
 ) -> Attention:
     flash = options.flash_attention
     if flash is None and not on_gpu:
         # On a CPU it slows the short batches that replies are made of. It costs little in a model with few
-        # attention layers, and it skips other slots' tokens where plain attention only masks them.
-        flash = options.quantizes_cache or options.slots > 1 or model.has_recurrent_state
+        # attention layers, and it skips other slots' or texts' tokens where plain attention only masks them.
+        flash = embeds or options.quantizes_cache or options.slots > 1 or model.has_recurrent_state
     plain_on_cpu = not on_gpu and not flash
     key_type = value_type = options.kv_cache_type or "f16"
     # Against 16-bit keys, plain attention takes one dot product at a time; against these it multiplies whole matrices.
