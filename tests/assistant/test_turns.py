@@ -412,7 +412,12 @@ def test_a_generator_is_run_as_the_tool(make):
     async def endless():
         yield 1
 
+    def count():
+        while True:
+            yield 1
+
     assert str(make(tools=[broken]).run_tool("broken").error.cause) == "Half way."
+    assert "more than 1,000,000" in str(make(tools=[count]).run_tool("count").error.cause)
     with pytest.raises(ToolDefinitionError, match="endless"):
         make(tools=[endless])
 

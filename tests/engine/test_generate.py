@@ -17,6 +17,7 @@ from local_inference import (
     Sampling,
 )
 from local_inference.core.request import Cutoff, Guess
+from local_inference.engine.tokenizer import common_length
 
 REPEAT = (
     "<|im_start|>user\nRepeat this: the quick brown fox jumps over the lazy dog and runs away.<|im_end|>\n"
@@ -190,10 +191,12 @@ def test_logprobs_match_the_logits_and_turn_forcing_off(engine):
 
 @settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data(), seed=st.integers(0, 999), budget=st.integers(0, 40), temperature=st.sampled_from([0, 1]))
-def test_drafts_change_nothing(load, kind, data, seed, budget, temperature):
+def test_drafts_change_nothing(load, kind, rounding, data, seed, budget, temperature):
     """Budgets, stop strings and end tokens all fall inside batches here, and some guesses are wrong."""
     with load(kind, speculate=False) as engine:
-        sampling = Sampling(temperature=temperature, seed=seed, logit_bias={1: 0.5})
+        # A GPU's rounding depends on the batch. It can move any random draw, but a greedy choice only at a near-tie.
+        on_cpu = engine.info.backend == "CPU"
+        sampling = Sampling(temperature=temperature * on_cpu, seed=seed, logit_bias={1: 0.5})
         options = {"grammar": LETTERS, "sampling": sampling}
         truth = engine.generate(f"{seed}", max_tokens=40, **options).result().text
         options |= {"max_tokens": budget, "stop": data.draw(st.sampled_from([None, truth[9:11] or None]))}
@@ -202,8 +205,14 @@ def test_drafts_change_nothing(load, kind, data, seed, budget, temperature):
         guess = "".join("q" if index in wrong else letter for index, letter in enumerate(truth)) + "zz"
         engine.speculate = True
         drafted = engine.generate(f"{seed}", predictor=lambda text: [Guess(guess[len(text) :], 1)], **options).result()
+        assert drafted.stats.drafted_tokens > 0 or budget < 2
+        if not on_cpu and drafted.tokens != plain.tokens:
+            same = common_length(drafted.tokens, plain.tokens)
+            logits = engine.logits([*engine.tokenize(f"{seed}"), *plain.tokens[:same]])
+            logits[1] += 0.5
+            assert abs(logits[plain.tokens[same]] - logits[drafted.tokens[same]]) < rounding
+            return
     assert (drafted.tokens, drafted.text, drafted.finish_reason) == (plain.tokens, plain.text, plain.finish_reason)
-    assert drafted.stats.drafted_tokens > 0 or budget < 2
 
 
 def test_right_guesses_save_passes(load, kind):

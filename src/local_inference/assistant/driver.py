@@ -10,6 +10,7 @@ from concurrent.futures import Future, wait
 from contextlib import suppress
 from datetime import date
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from local_inference.assistant import affinity, effects
@@ -32,6 +33,7 @@ from local_inference.core.errors import LocalInferenceError, PromptTooLongError
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
+MAX_YIELDED_ITEMS = 1_000_000
 _POLL_SECONDS = 0.1
 _log = logging.getLogger(__name__)
 
@@ -287,7 +289,12 @@ def _message(ledger: Ledger, failed: TurnFailed) -> str:
 
 def _whole(value: Any) -> Any:
     """A generator or a cursor does its work as it is read, so reading it is part of the tool's run."""
-    return list(value) if isinstance(value, Iterator | ValuesView) else value
+    if not isinstance(value, Iterator | ValuesView):
+        return value
+    items = list(islice(value, MAX_YIELDED_ITEMS + 1))
+    if len(items) > MAX_YIELDED_ITEMS:
+        raise ValueError(f"The tool yielded more than {MAX_YIELDED_ITEMS:,} items.")
+    return items
 
 
 def _from_model(action: Callable[[], Any]) -> Any:
