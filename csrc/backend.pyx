@@ -45,6 +45,7 @@ cdef extern from *:
 
 ctypedef int (*PauseOpenMP)(int) noexcept nogil
 cdef PauseOpenMP pause_openmp = NULL
+cdef long starting_process = 0
 cdef enum:
     OMP_PAUSE_SOFT = 1
 
@@ -76,6 +77,25 @@ def failure(kind, message):
     return kind(f"{message}: {cause[:600]}" if cause else f"{message}.")
 
 
+def start():
+    """Load the back ends, once. It is not done on import, since it starts the GPU's driver, which a fork breaks."""
+    global pause_openmp, starting_process
+    # No Python code runs from this check until the flag is set, so no other thread can come between.
+    folder, process = os.fsencode(LIBRARY_FOLDER), os.getpid()
+    if starting_process:
+        return
+    # With a folder given, ggml picks this CPU's best variant there and never looks in the working directory.
+    ggml_backend_load_all_from_path(folder)
+    if ggml_backend_reg_by_name("CPU") == NULL:
+        raise failure(NativeLibraryError, f"No CPU back end in {LIBRARY_FOLDER} could be loaded")
+    pause_openmp = <PauseOpenMP>openmp_function(ggml_backend_reg_get_proc_address(
+        ggml_backend_reg_by_name("CPU"), "ggml_backend_get_features"
+    ), "omp_pause_resource_all")
+    llama_backend_init()
+    starting_process = process
+    flush_log()
+
+
 def release_threads():
     """End the compute threads that the calling thread started. Its next pass starts new ones.
 
@@ -92,6 +112,7 @@ def commit():
 
 
 def cpu_features():
+    start()
     cdef ggml_backend_reg_t cpu = ggml_backend_reg_by_name("CPU")
     cdef ggml_backend_feature* feature = (
         <ggml_backend_get_features_t>ggml_backend_reg_get_proc_address(cpu, "ggml_backend_get_features")
@@ -104,11 +125,12 @@ def cpu_features():
 
 
 def gpus():
-    """(name, description, free bytes, total bytes) of each GPU that llama.cpp would use."""
+    """(name, description, free bytes, total bytes) of each usable GPU. A forked child has none: it would hang."""
     cdef size_t index, free = 0, total = 0
     cdef ggml_backend_dev_t device
+    start()
     found = []
-    for index in range(ggml_backend_dev_count()):
+    for index in range(ggml_backend_dev_count() if os.getpid() == starting_process else 0):
         device = ggml_backend_dev_get(index)
         if ggml_backend_dev_type(device) in (GGML_BACKEND_DEVICE_TYPE_GPU, GGML_BACKEND_DEVICE_TYPE_IGPU):
             ggml_backend_dev_memory(device, &free, &total)
@@ -118,12 +140,3 @@ def gpus():
 
 
 capture_log()
-# With a folder given, ggml picks this CPU's best variant there and never looks in the working directory.
-ggml_backend_load_all_from_path(os.fsencode(LIBRARY_FOLDER))
-if ggml_backend_reg_by_name("CPU") == NULL:
-    raise failure(NativeLibraryError, f"No CPU back end in {LIBRARY_FOLDER} could be loaded")
-pause_openmp = <PauseOpenMP>openmp_function(ggml_backend_reg_get_proc_address(
-    ggml_backend_reg_by_name("CPU"), "ggml_backend_get_features"
-), "omp_pause_resource_all")
-llama_backend_init()
-flush_log()

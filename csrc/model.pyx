@@ -11,7 +11,7 @@ from libcpp.vector cimport vector
 
 from llama cimport *
 
-from local_inference._native.backend import failure, flush_log
+from local_inference._native.backend import failure, flush_log, start
 from local_inference.core.errors import InvalidArgumentError, InvalidModelError, ModelLoadError
 
 cdef extern from *:
@@ -62,6 +62,7 @@ cdef class Model:
         for index, key in enumerate(switched_off):
             overrides[index].tag = LLAMA_KV_OVERRIDE_TYPE_BOOL
             strcpy(overrides[index].key, key.encode()[:127])
+        start()
         params.kv_overrides = overrides.data()
         params.n_gpu_layers = gpu_layers
         if gpu_layers == 0:
@@ -255,6 +256,7 @@ def quantize(source, target, str kind not None, int threads):
         raise InvalidArgumentError(f"{kind!r} is not a quantization that llama.cpp knows.")
     params.ftype = <llama_ftype><int>file_type.value
     params.nthread = threads
+    start()
     params.max_buf_size = QUANTIZE_BUFFER_BYTES
     with nogil:
         status = llama_model_quantize(source_name, target_name, &params)

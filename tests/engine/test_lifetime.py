@@ -168,6 +168,22 @@ print(os.wait()[1])
     assert run_script(tiny, body) == (0, "True\nTrue\n12\n0\n", "")
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_before_the_first_load_has_the_parents_devices(tiny, engine):
+    script = f"""
+import os
+from local_inference import Engine
+if os.fork() == 0:
+    with Engine({str(tiny["plain"])!r}, threads=1, context_tokens=64) as engine:
+        print(engine.info.backend, engine.generate("x", max_tokens=1).result().stats.new_tokens)
+else:
+    os.wait()
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], text=True, timeout=100) == f"{engine.info.backend} 1\n"
+    )
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only libgomp is slowed by idle threads")
 def test_an_idle_engine_keeps_no_compute_threads(load):
     before = set(os.listdir("/proc/self/task"))

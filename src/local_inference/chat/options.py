@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from local_inference.chat.syntax.types import GrammarOptions, Mode
 from local_inference.chat.tools import Tool, ToolLike
-from local_inference.core.checks import check_int, check_type
+from local_inference.core.checks import check_int, check_type, shown
 from local_inference.core.errors import InvalidArgumentError
 from local_inference.core.sampling import Sampling
 
@@ -78,8 +78,9 @@ def choose(tools: Sequence[Tool], choice: ToolChoice | None) -> tuple[Mode, Sequ
         name = function.get("name")
     if named := [tool for tool in tools if tool.name == name]:
         return "required", named
-    shown = f"{name!r:.60}" if isinstance(name, str) else type(name).__name__
-    raise InvalidArgumentError(f"tool_choice must be 'auto', 'required', 'none' or one of the tools, not {shown}.")
+    raise InvalidArgumentError(
+        f"tool_choice must be 'auto', 'required', 'none' or one of the tools, not {shown(name)}."
+    )
 
 
 def json_schema_of(schema: Schema) -> JsonSchema:

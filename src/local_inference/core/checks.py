@@ -32,6 +32,11 @@ def check_type(name: str, value: object, kind: type) -> None:
         raise InvalidArgumentError(f"{name} must be a {kind.__name__}, not {type(value).__name__}.")
 
 
+def check_function(name: str, value: object) -> None:
+    if value is not None and not callable(value):
+        raise InvalidArgumentError(f"{name} must be a function, not {shown(value)}.")
+
+
 def as_path(name: str, value: object) -> Path:
     if not isinstance(value, str | os.PathLike) or "\0" in str(value):
         raise InvalidArgumentError(f"{name} must be a path with no NUL in it, not {shown(value)}.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from local_inference.core.checks import check_int, check_type, encode_text
+from local_inference.core.checks import check_function, check_int, check_type, encode_text
 from local_inference.core.errors import InvalidArgumentError
 from local_inference.core.grammar import Grammar
 from local_inference.core.prompt import Prompt
@@ -69,8 +69,7 @@ class Request:
             check_type("grammar", self.grammar, Grammar)
         if self.cutoff is not None:
             check_type("cutoff", self.cutoff, Cutoff)
-        if self.predictor is not None and not callable(self.predictor):
-            raise InvalidArgumentError("predictor must be a function.")
+        check_function("predictor", self.predictor)
         check_type("sampling", self.sampling, Sampling)
         check_int("chunk_tokens", self.chunk_tokens, 1)
         if len(self.stop) > MAX_STOP_STRINGS or any(len(stop) > MAX_STOP_LENGTH for stop in self.stop):

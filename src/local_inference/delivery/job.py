@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from local_inference.core.errors import InvalidArgumentError
+from local_inference.core.checks import check_function
 from local_inference.delivery.errors import InstallStoppedError
 from local_inference.delivery.progress import Progress, ProgressCallback, Stage
 
@@ -29,11 +29,6 @@ class InstallStatus(NamedTuple):
     @property
     def is_active(self) -> bool:
         return self.state in ("waiting", "installing")
-
-
-def check_function(name: str, value: object) -> None:
-    if value is not None and not callable(value):
-        raise InvalidArgumentError(f"{name} must be a function, not {value!r:.60}.")
 
 
 @dataclass(eq=False)

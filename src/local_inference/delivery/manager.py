@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from local_inference.core.checks import check_type
+from local_inference.core.checks import check_function, check_type
 from local_inference.core.errors import ModelNotFoundError
 from local_inference.delivery.catalog import Catalog, in_offer_order, unmet
 from local_inference.delivery.errors import (
@@ -23,7 +23,7 @@ from local_inference.delivery.errors import (
 )
 from local_inference.delivery.hub import plan_for
 from local_inference.delivery.install import Installer, discard_unfinished, pending_bytes
-from local_inference.delivery.job import InstallStatus, Job, State, check_function
+from local_inference.delivery.job import InstallStatus, Job, State
 from local_inference.delivery.locks import exclusive, is_being_installed
 from local_inference.delivery.machine import Machine, Shortfall, probe_machine, require_fit
 from local_inference.delivery.manifest import ModelEntry, ModelInfo

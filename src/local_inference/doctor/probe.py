@@ -66,6 +66,8 @@ def native_facts() -> NativeFacts:
     logger.setLevel(logging.DEBUG)
     try:
         from local_inference._native import backend
+
+        backend.start()
     finally:
         logger.removeHandler(log)
         logger.setLevel(level)
@@ -90,7 +92,8 @@ def model_facts(path: str) -> ModelFacts:
 
     from local_inference._native.model import Model
     from local_inference.engine.model_file import ModelFile
-    from local_inference.engine.options import DEFAULT_CONTEXT_TOKENS, KV_CACHE_BYTES
+    from local_inference.engine.options import DEFAULT_CONTEXT_TOKENS
+    from local_inference.engine.settings import cache_bytes
 
     file = ModelFile(Path(path))
     model = Model(path, vocab_only=True)
@@ -103,7 +106,7 @@ def model_facts(path: str) -> ModelFacts:
         "architecture": file.architecture,
         "size": file.size,
         "context_tokens": tokens,
-        "cache_bytes": int(tokens * file.cache_values_per_token() * KV_CACHE_BYTES["f16"]),
+        "cache_bytes": cache_bytes(file, tokens),
         "embeds": file.count("pooling_type") > 0,
         "template": model.metadata().get("tokenizer.chat_template"),
         "bos": bos,

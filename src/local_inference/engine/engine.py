@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from local_inference.core.checks import as_path
+from local_inference.core.checks import as_path, check_function
 from local_inference.core.errors import EmptyPromptError, EngineClosedError, InvalidArgumentError, PromptTooLongError
 from local_inference.core.prompt import Prompt
 from local_inference.core.protocol import BaseEngine, Generation, PromptLike, StateStore, as_prompt
@@ -89,8 +89,7 @@ class Engine(BaseEngine):
         )
         if not isinstance(prefix_store, bool | StateStore):
             raise InvalidArgumentError("prefix_store must be True, False or a store such as PrefixStore(folder).")
-        if progress is not None and not callable(progress):
-            raise InvalidArgumentError("progress must be a function.")
+        check_function("progress", progress)
         store = PrefixStore() if prefix_store is True else None if prefix_store is False else prefix_store
         loaded = load(resolve_model(model, progress=progress), options, progress)
         states = States(loaded, store)

@@ -55,7 +55,10 @@ def _weights_key(file: ModelFile, options: LoadOptions, gpu_layers: int) -> obje
 def _gpus_to_use(options: LoadOptions, needed_bytes: int, name: str) -> list[str]:
     free = {gpu: free for gpu, _, free, _ in backend.gpus()} if options.gpu_layers != 0 else {}
     if options.gpu_layers and options.gpu_layers > 0 and not free:
-        raise ModelLoadError("gpu_layers is set, but no GPU is usable. 'local-inference doctor' says why.")
+        raise ModelLoadError(
+            "gpu_layers is set, but no GPU is usable. 'local-inference doctor' says why, unless this process is "
+            "a fork of one that had loaded a model: fork first, or spawn."
+        )
     if options.gpu_layers is None and free and not fits_on_gpus(needed_bytes, free.values()):
         logger.info("%s does not fit on the GPU, and runs on the CPU. gpu_layers can put a part there.", name)
         return []
@@ -75,7 +78,7 @@ def load(path: Path, options: LoadOptions, progress: ProgressCallback | None) ->
 
     def needed_bytes(gpu_layers: int) -> int:
         loaded_already = _weights_key(file, options, gpu_layers) in _shared_weights
-        return cache_bytes(file, options, tokens) + (0 if loaded_already else file.size)
+        return cache_bytes(file, tokens, options.kv_cache_type) + (0 if loaded_already else file.size)
 
     gpus = _gpus_to_use(options, needed_bytes(-1), path.name)
     gpu_layers = (options.gpu_layers or -1) if gpus else 0

@@ -1,16 +1,15 @@
 """What can be told from a GGUF file before llama.cpp loads it."""
 
-import re
 from pathlib import Path
 
 import xxhash
 
 from local_inference._native.model import read_header
 from local_inference.core.errors import InvalidModelError, ModelLoadError, ModelNotFoundError
+from local_inference.delivery.names import split_part
 
 _FINGERPRINT_SAMPLES = 256
 _SAMPLE_BYTES = 4096
-_FIRST_PART = re.compile(r"-00001-of-(\d{5})\.gguf$")
 # llama.cpp asserts on values outside these ranges, or divides by them, which would end the process.
 _RANGES = {
     "block_count": (1, 512),
@@ -51,8 +50,8 @@ class ModelFile:
         self._values, self._arrays = _check_part(path)
         self.architecture = str(self._values.get("general.architecture", ""))
         parts = [path]
-        if split := _FIRST_PART.search(path.name):
-            stem, count = path.name[: split.start()], int(split[1])
+        if split := split_part(path.name):
+            stem, count = split
             parts += [path.with_name(f"{stem}-{n:05}-of-{count:05}.gguf") for n in range(2, count + 1)]
         for part in parts[1:]:
             _check_part(part)

@@ -24,8 +24,8 @@ class Attention(NamedTuple):
     micro_batch_tokens: int
 
 
-def cache_bytes(file: ModelFile, options: LoadOptions, tokens: int) -> int:
-    return int(tokens * file.cache_values_per_token() * KV_CACHE_BYTES[options.kv_cache_type or "f16"])
+def cache_bytes(file: ModelFile, tokens: int, kv_cache_type: str | None = None) -> int:
+    return int(tokens * file.cache_values_per_token() * KV_CACHE_BYTES[kv_cache_type or "f16"])
 
 
 def fits_on_gpus(needed_bytes: int, free_bytes: Collection[int]) -> bool:
