@@ -4,6 +4,9 @@ project(local_inference LANGUAGES C CXX)
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 set(NATIVE_DIR local_inference/_native)
 include(cmake/llama.cmake)
+# GCC 12 optimizes the AMX kernels' tile setup away, and a quantized model then ends the process with an illegal
+# instruction. Without this variant, such CPUs load the AVX-512 one.
+list(FILTER LLAMA_LIBRARIES EXCLUDE REGEX "ggml-cpu-sapphirerapids")
 
 # Cython finds `local_inference._native.model` by its path, so the shared declarations are laid out as a package.
 set(DECLARATIONS "${CMAKE_CURRENT_BINARY_DIR}/declarations")

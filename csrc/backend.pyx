@@ -38,7 +38,18 @@ cdef extern from *:
     #else
     static void * openmp_function(void *, const char *) { return nullptr; }
     #endif
+
+    #include <cstdio>
+    #include <cstdlib>
+    #ifdef __GLIBC__
+    #include <unistd.h>
+    // Exit handlers run last first, so this one ends the process before any that it has by now.
+    static void skip_exit_handlers() { on_exit([](int status, void *) { fflush(nullptr); _exit(status); }, nullptr); }
+    #else
+    static void skip_exit_handlers() {}
+    #endif
     """
+    void skip_exit_handlers()
     void* openmp_function(void*, const char*)
     vector[pair[int, string]] pending_log
     void capture_log()
@@ -94,6 +105,9 @@ def start():
     llama_backend_init()
     starting_process = process
     flush_log()
+    if hasattr(os, "register_at_fork") and gpus():
+        # A forked child would wait for ever at its exit, for the threads of a driver that it never had.
+        os.register_at_fork(after_in_child=lambda: skip_exit_handlers())
 
 
 def release_threads():
