@@ -105,8 +105,8 @@ def start():
     llama_backend_init()
     starting_process = process
     flush_log()
-    if hasattr(os, "register_at_fork") and gpus():
-        # A forked child would wait for ever at its exit, for the threads of a driver that it never had.
+    if hasattr(os, "register_at_fork") and llama_supports_gpu_offload():
+        # A forked child would crash or hang at its exit, in the cleanup of a GPU driver that is its parent's.
         os.register_at_fork(after_in_child=lambda: skip_exit_handlers())
 
 

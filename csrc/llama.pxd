@@ -134,6 +134,7 @@ cdef extern from "llama.h" nogil:
         cbool sorted
 
     void llama_backend_init() except +
+    bint llama_supports_gpu_offload()
 
     llama_model_params llama_model_default_params()
     llama_model* llama_model_load_from_file(const char*, llama_model_params) except +

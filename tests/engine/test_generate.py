@@ -17,6 +17,8 @@ from local_inference import (
     Sampling,
 )
 from local_inference.core.request import Cutoff, Guess
+from local_inference.engine import loading
+from local_inference.engine.costs import costs_for
 from local_inference.engine.tokenizer import common_length
 
 REPEAT = (
@@ -222,7 +224,15 @@ def test_right_guesses_save_passes(load, kind):
     options = {"grammar": Grammar.lark("start: /[A-Z]+/"), "sampling": sampling, "max_tokens": 32}
     truth = engine.generate("x", **options).result().text
     result = engine.generate("x", predictor=lambda text: [Guess(truth[len(text) :], 1)], **options).result()
-    assert result.text == truth and result.stats.forward_passes <= 5
+    assert result.text == truth and result.stats.forward_passes <= 6
+
+
+@pytest.mark.parametrize(("letters", "chance", "drafts"), [(2, 0.5, False), (7, 0.95, True)])
+def test_a_gpu_drafts_only_what_repays_a_change_of_batch_size(load, monkeypatch, letters, chance, drafts):
+    monkeypatch.setattr(loading, "costs_for", lambda **facts: costs_for(**facts | {"on_gpu": True}))
+    guesses = [Guess("Q" * letters, chance)]
+    result = load().generate("x", predictor=lambda text: guesses if text else [], max_tokens=12).result()
+    assert bool(result.stats.drafted_tokens) == drafts
 
 
 def test_a_failure_raises_with_what_was_written_and_the_engine_goes_on(engine):

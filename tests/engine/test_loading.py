@@ -62,6 +62,14 @@ def test_an_adapter_applies_at_its_scale(load, tiny):
         load(adapters=tiny["activated adapter"])
 
 
+def test_no_bundled_kernels_use_amx():
+    """GCC 12 miscompiles them, which shows only on a recent Xeon."""
+    load_tile = bytes.fromhex("c4e27b4b")  # The instruction TILELOADD.
+    kernels = {path.name: path.read_bytes() for path in backend.LIBRARY_FOLDER.glob("*ggml-cpu*")}
+    assert kernels
+    assert [name for name, data in kernels.items() if load_tile in data] == []
+
+
 @pytest.mark.skipif("AVX2" not in backend.cpu_features(), reason="8-bit keys are a default only on x86")
 @pytest.mark.parametrize(
     ("name", "options", "share"),

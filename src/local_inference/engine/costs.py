@@ -1,6 +1,6 @@
 """What a batch costs. The figures are fixed, since sizing drafts from live timings would make replies vary.
 
-benchmarks/batch_costs.py measures them. They lie between those of the CPUs that were tried.
+benchmarks/batch_costs.py measures them. They lie between those of the CPUs that were tried, and follow one GPU.
 """
 
 from dataclasses import dataclass
@@ -33,10 +33,20 @@ class BatchCosts:
         return 1 - alone + groups * self.group * self.per_token + leftover * self.per_leftover
 
 
+class GpuCosts(BatchCosts):
+    """A GPU repeats a one-token pass cheaply, and sets up its graph anew on the way to any other size and back."""
+
+    def of(self, tokens: int) -> float:
+        if tokens <= 1:
+            return 1
+        # Vulkan's matrix-vector kernels take up to 8 tokens. Those for more have a high price that then hardly grows.
+        return 2.5 + (0.25 * (tokens - 1) if tokens <= 8 else 6 + 0.03 * tokens)
+
+
 def costs_for(*, on_gpu: bool, file_type: str, output_share: float) -> BatchCosts:
     """`output_share` is the part of the model's weights that turns a hidden state into logits."""
     if on_gpu:
-        return BatchCosts(per_token=0.05, per_leftover=0.0, per_output=0.02)
+        return GpuCosts(per_token=0.15, per_leftover=0.0, per_output=0.02)
     rest = 1 - output_share
     if file_type in _REPACKED_FILE_TYPES:
         return BatchCosts(per_token=0.28 * rest, per_leftover=0.6 * rest, per_output=output_share, group=4)
