@@ -25,6 +25,8 @@ from local_inference.delivery.machine import usable_cores
 pytestmark = pytest.mark.timeout(1800)
 
 TOKENS = {"prefill": 512, "decode": 64}
+# A machine's speed drifts by far more than the engine adds, so that is measured in many short pairs of runs.
+PAIRS, PAIR_PREFILL, PAIR_DECODE = 40, 64, 16
 CONTEXT_TOKENS = 1024
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", 3))
 RESULTS = Path(os.environ.get("BENCH_RESULTS", Path(__file__).parent / "results" / "plain.json"))
@@ -51,6 +53,13 @@ def run_once(name, child, steps, prompt):
     seconds = child.ask(["plain", {"steps": steps, "prompt": prompt}] if is_peer else [steps, *prompt])
     settle(child.usage)
     return seconds
+
+
+def run_pair(children, prompt, ours_first):
+    """Our speed in each phase, as a share of the bare loop's with the same settings."""
+    order = (OURS, SAME_SETTINGS) if ours_first else (SAME_SETTINGS, OURS)
+    seconds = {name: run_once(name, children[name], PAIR_DECODE, prompt) for name in order}
+    return [bare / ours for bare, ours in zip(seconds[SAME_SETTINGS], seconds[OURS], strict=True)]
 
 
 def peak_megabytes(child):
@@ -80,6 +89,8 @@ def results():
                     TOKENS, run_once(name, children[name], TOKENS["decode"], prompt), strict=True
                 ):
                     measured[name][phase].append(seconds)
+        pairs = [run_pair(children, [200 + number, *text[: PAIR_PREFILL - 1]], number % 2) for number in range(PAIRS)]
+        measured[OURS]["paired"] = dict(zip(TOKENS, map(median, zip(*pairs, strict=True)), strict=True))
         for name, child in children.items():
             measured[name] |= {"peak_megabytes": peak_megabytes(child), **child.greeting}
     RESULTS.parent.mkdir(parents=True, exist_ok=True)
@@ -103,7 +114,10 @@ def markdown(results):
         [name, *cells(name, "prefill"), *cells(name, "decode"), f"{results[name]['peak_megabytes'] or 0:.0f}"]
         for name in NAMES
     ]
-    return f"{table(header, lines)}\nOur kernels: {results[OURS]['kernels']}"
+    paired = ", ".join(f"{phase} {share:.3f}x" for phase, share in results[OURS]["paired"].items())
+    return (
+        f"{table(header, lines)}\nIn pairs with the {SAME_SETTINGS}: {paired}\nOur kernels: {results[OURS]['kernels']}"
+    )
 
 
 def record(benchmark, group, seconds):
@@ -127,7 +141,7 @@ def test_times(benchmark, results, phase, name):
 
 @pytest.mark.parametrize("phase", TOKENS)
 def test_keeps_up_with_the_bare_loop(results, phase):
-    assert ratio(results, phase, OURS, SAME_SETTINGS) >= 0.98
+    assert results[OURS]["paired"][phase] >= 0.98
 
 
 def test_memory_is_within_60_megabytes_of_the_bare_loop(results):
