@@ -224,7 +224,7 @@ def test_right_guesses_save_passes(load, kind):
     options = {"grammar": Grammar.lark("start: /[A-Z]+/"), "sampling": sampling, "max_tokens": 32}
     truth = engine.generate("x", **options).result().text
     result = engine.generate("x", predictor=lambda text: [Guess(truth[len(text) :], 1)], **options).result()
-    assert result.text == truth and result.stats.forward_passes <= 6
+    assert result.text == truth and result.stats.forward_passes <= (5 if engine.info.backend == "CPU" else 6)
 
 
 @pytest.mark.parametrize(("letters", "chance", "drafts"), [(2, 0.5, False), (7, 0.95, True)])
