@@ -193,8 +193,10 @@ def test_logprobs_match_the_logits_and_turn_forcing_off(engine):
 
 @settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data(), seed=st.integers(0, 999), budget=st.integers(0, 40), temperature=st.sampled_from([0, 1]))
-def test_drafts_change_nothing(load, kind, rounding, data, seed, budget, temperature):
+def test_drafts_change_nothing(load, kind, rounding, monkeypatch, data, seed, budget, temperature):
     """Budgets, stop strings and end tokens all fall inside batches here, and some guesses are wrong."""
+    # At a GPU's costs, a short reply would get no drafts.
+    monkeypatch.setattr(loading, "costs_for", lambda **facts: costs_for(**facts | {"on_gpu": False}))
     with load(kind, speculate=False) as engine:
         # A GPU's rounding depends on the batch. It can move any random draw, but a greedy choice only at a near-tie.
         on_cpu = engine.info.backend == "CPU"
