@@ -28,6 +28,14 @@ REPEAT = (
 LETTERS = Grammar.lark("start: /[a-z]+/")
 
 
+@pytest.fixture
+def pin_costs(monkeypatch):
+    """Has the engines loaded afterwards size their drafts as on a GPU or a CPU, whichever they run on."""
+    return lambda *, on_gpu: monkeypatch.setattr(
+        loading, "costs_for", lambda **facts: costs_for(**facts | {"on_gpu": on_gpu})
+    )
+
+
 def by_token(text):
     return Grammar.gbnf(f"root ::= {json.dumps(text, ensure_ascii=False)}")
 
@@ -193,10 +201,10 @@ def test_logprobs_match_the_logits_and_turn_forcing_off(engine):
 
 @settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data(), seed=st.integers(0, 999), budget=st.integers(0, 40), temperature=st.sampled_from([0, 1]))
-def test_drafts_change_nothing(load, kind, rounding, monkeypatch, data, seed, budget, temperature):
+def test_drafts_change_nothing(load, kind, rounding, pin_costs, data, seed, budget, temperature):
     """Budgets, stop strings and end tokens all fall inside batches here, and some guesses are wrong."""
     # At a GPU's costs, a short reply would get no drafts.
-    monkeypatch.setattr(loading, "costs_for", lambda **facts: costs_for(**facts | {"on_gpu": False}))
+    pin_costs(on_gpu=False)
     with load(kind, speculate=False) as engine:
         # A GPU's rounding depends on the batch. It can move any random draw, but a greedy choice only at a near-tie.
         on_cpu = engine.info.backend == "CPU"
@@ -219,19 +227,20 @@ def test_drafts_change_nothing(load, kind, rounding, monkeypatch, data, seed, bu
     assert (drafted.tokens, drafted.text, drafted.finish_reason) == (plain.tokens, plain.text, plain.finish_reason)
 
 
-def test_right_guesses_save_passes(load, kind):
+def test_right_guesses_save_passes(load, kind, pin_costs):
+    pin_costs(on_gpu=False)
     engine = load(kind)
     # Byte tokens spell the same letters again, and a guess is tokenized one way only.
     sampling = Sampling(logit_bias=dict.fromkeys(range(267), -math.inf))
     options = {"grammar": Grammar.lark("start: /[A-Z]+/"), "sampling": sampling, "max_tokens": 32}
     truth = engine.generate("x", **options).result().text
     result = engine.generate("x", predictor=lambda text: [Guess(truth[len(text) :], 1)], **options).result()
-    assert result.text == truth and result.stats.forward_passes <= (5 if engine.info.backend == "CPU" else 6)
+    assert result.text == truth and result.stats.forward_passes <= 5
 
 
 @pytest.mark.parametrize(("letters", "chance", "drafts"), [(2, 0.5, False), (7, 0.95, True)])
-def test_a_gpu_drafts_only_what_repays_a_change_of_batch_size(load, monkeypatch, letters, chance, drafts):
-    monkeypatch.setattr(loading, "costs_for", lambda **facts: costs_for(**facts | {"on_gpu": True}))
+def test_a_gpu_drafts_only_what_repays_a_change_of_batch_size(load, pin_costs, letters, chance, drafts):
+    pin_costs(on_gpu=True)
     guesses = [Guess("Q" * letters, chance)]
     result = load().generate("x", predictor=lambda text: guesses if text else [], max_tokens=12).result()
     assert bool(result.stats.drafted_tokens) == drafts
