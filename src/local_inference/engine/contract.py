@@ -27,11 +27,12 @@ _Engine = TypeVar("_Engine", bound="BaseEngine")
 
 @dataclass(frozen=True)
 class Capabilities:
-    """What an engine can do with its model: write text, embed texts, and report the log-probabilities of tokens."""
+    """What an engine can do with its model: write text, embed texts, report log-probabilities, and see images."""
 
     generation: bool = True
     embedding: bool = False
     logprobs: bool = False
+    images: bool = False
 
 
 @dataclass(frozen=True)
