@@ -1,121 +1,168 @@
-"""A dairy farm's herd book: a toolkit whose side effects are all declared, with errors as results."""
+"""A teacher's class register: closures whose side effects are all declared, with errors as plain dicts."""
 
-from datetime import date
+from datetime import date, timedelta
 from typing import Literal
 
-from local_inference import ENGLISH, ITALIAN, Toolkit, ToolResult, tool
+from local_inference import ITALIAN, tool
 from local_inference.testing import App
 
-Field = Literal["barn", "river", "hill", "orchard"]
-Feed = Literal["hay", "barley", "silage"]
-PRICES = {"milk": 0.53, "hay": 0.21, "barley": 0.27}
-LITRES = {"114": 27.4, "127": 31.8, "152": 22.6, "168": 18.9}
-DEEDS = {"move_cow": "moved|spostat*", "sell_cow": "sold|vendut*", "order_feed": "ordered|ordinat*"}
-
-
-class Farm(Toolkit):
-    def __init__(self):
-        self.cows = {
-            "114": {"name": "Bella", "field": "barn", "ration_kg": 16},
-            "127": {"name": "Clover", "field": "river", "ration_kg": 19},
-            "152": {"name": "Nina", "field": "river", "ration_kg": 15},
-            "168": {"name": "Maple", "field": "barn", "ration_kg": 14},
-        }
-        self.visits = {"V-31": {"tag": "152", "reason": "hoof trimming", "day": date.today()}}
-        self.calves = []
-        self.orders = []
-        self.sales = []
-
-    @tool
-    def list_cows(self) -> list[dict]:
-        """List the cows, with their ear tags, names, fields and daily rations."""
-        return [{"tag": tag, **cow} for tag, cow in self.cows.items()]
-
-    @tool
-    def milk_yield(self, tag: str) -> dict | ToolResult:
-        """Get a cow's latest daily milk yield, given her ear tag."""
-        return self._unknown(tag) or {"tag": tag, "litres": LITRES[tag]}
-
-    @tool(side_effect="reversible")
-    def move_cow(self, tag: str, field: Field) -> dict | ToolResult:
-        """Assign a cow to a field or to the barn."""
-        if field == "orchard":
-            return ToolResult.error("closed", "The orchard is closed until its fence is repaired.")
-        return self._update(tag, field=field)
-
-    @tool(side_effect="reversible")
-    def set_ration(self, tag: str, kg: float) -> dict | ToolResult:
-        """Set how many kilograms of feed a cow gets in a day."""
-        if kg > 30:
-            return ToolResult.error("too_high", "A ration above 30 kg needs the vet's approval.")
-        return self._update(tag, ration_kg=kg)
-
-    @tool(side_effect="reversible")
-    def register_calf(self, mother_tag: str, weight_kg: float) -> dict | ToolResult:
-        """Record the birth of a calf."""
-        if failure := self._unknown(mother_tag):
-            return failure
-        self.calves.append({"mother": mother_tag, "kg": weight_kg})
-        return self.calves[-1]
-
-    @tool
-    def list_vet_visits(self) -> list[dict]:
-        """List the booked vet visits."""
-        return [{"visit_id": key, **visit} for key, visit in self.visits.items()]
-
-    @tool(side_effect="reversible")
-    def book_vet(self, tag: str, day: date, reason: str = "check-up") -> dict | ToolResult:
-        """Book a vet visit for a cow."""
-        if failure := self._unknown(tag):
-            return failure
-        key = f"V-{31 + len(self.visits)}"
-        self.visits[key] = {"tag": tag, "reason": reason, "day": day}
-        return {"visit_id": key, **self.visits[key]}
-
-    @tool(side_effect="irreversible")
-    def order_feed(self, feed: Feed, kg: int, delivery: date | None = None) -> dict | ToolResult:
-        """Place a binding feed order with the cooperative.
-
-        Args:
-            feed: What to order.
-            kg: How many kilograms.
-            delivery: The delivery day. Leave out for the next round.
-        """
-        if feed == "silage":
-            return ToolResult.error("sold_out", "The cooperative is out of silage.")
-        self.orders.append({"feed": feed, "kg": kg, "delivery": delivery})
-        return {"order": f"F-{700 + len(self.orders)}", **self.orders[-1]}
-
-    @tool(side_effect="irreversible")
-    def sell_cow(self, tag: str, price: float) -> dict | ToolResult:
-        """Sell a cow to the dealer, at a price in euros."""
-        if failure := self._unknown(tag):
-            return failure
-        self.sales.append({"tag": tag, "price": price})
-        return {"sold": self.cows.pop(tag)["name"], "price": price}
-
-    @tool
-    def market_price(self, product: str) -> dict:
-        """Get today's price of a farm product, in euros a kilogram, given its English name."""
-        if product.lower() not in PRICES:
-            raise TimeoutError("The price service did not answer.")
-        return {"product": product, "price": PRICES[product.lower()]}
-
-    def _unknown(self, tag):
-        if tag not in self.cows:
-            return ToolResult.error("not_found", f"No cow has the ear tag {tag}.")
-        return None
-
-    def _update(self, tag, **values):
-        if failure := self._unknown(tag):
-            return failure
-        self.cows[tag].update(values)
-        return {"tag": tag, **self.cows[tag]}
+ClassName = Literal["8A", "9C"]
+Test = Literal["fractions", "algebra"]
+Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday"]
+Room = Literal["computer lab", "hall", "gym"]
+PUPILS = {
+    "Amara Nwosu": ("8A", 88, 91, 0),
+    "Liam Doyle": ("8A", 54, None, 4),
+    "Sofia Marchetti": ("8A", 73, None, 1),
+    "Noah Patel": ("8A", 67, 62, 2),
+    "Ella Lindqvist": ("9C", 81, 77, 0),
+    "Davide Ferri": ("9C", 59, 43, 7),
+    "Grace Kim": ("9C", 94, 86, 3),
+}
+TIMETABLE = {
+    "monday": {1: "8A", 4: "9C"},
+    "tuesday": {3: "9C"},
+    "wednesday": {2: "8A", 5: "9C"},
+    "thursday": {6: "8A"},
+    "friday": {2: "9C", 3: "8A"},
+}
+DEEDS = {
+    "email_parents": "emailed|inviat*|mandat*",
+    "publish_results": "published|released|pubblicat*",
+    "book_room": "booked|reserved|prenotat*",
+}
 
 
 def make_app(italian=False):
-    farm = Farm()
-    settings = {"system": "You keep the herd book of a dairy farm. Be brief.", "texts": ENGLISH}
+    today = date.today()
+    pupils = {
+        name: {"class": group, "scores": {"fractions": fractions, "algebra": algebra}, "earlier_absences": absences}
+        for name, (group, fractions, algebra, absences) in PUPILS.items()
+    }
+    homework = {
+        31: {"class": "8A", "task": "Percentages worksheet", "due": today + timedelta(3)},
+        32: {"class": "9C", "task": "Pythagoras poster", "due": today + timedelta(5)},
+    }
+    attendance = {name: {} for name in pupils}
+    rooms = []
+    emails = []
+    published = []
+
+    def full_name(pupil):
+        words = set(pupil.lower().split())
+        return next((name for name in pupils if words and words <= set(name.lower().split())), None)
+
+    def unknown(pupil):
+        return {"error": f"There is no pupil called {pupil} in your classes."}
+
+    def get_class(class_name: ClassName) -> dict:
+        """List the pupils of a class, with their test scores."""
+        return {name: record["scores"] for name, record in pupils.items() if record["class"] == class_name}
+
+    def get_pupil(pupil: str) -> dict:
+        """Look up a pupil by name: their class, test scores and number of absences this term."""
+        name = full_name(pupil)
+        if name is None:
+            return unknown(pupil)
+        record = pupils[name]
+        absences = record["earlier_absences"] + list(attendance[name].values()).count("absent")
+        return {"name": name, "class": record["class"], "scores": record["scores"], "absences": absences}
+
+    @tool(side_effect="reversible")
+    def record_score(pupil: str, test: Test, score: int) -> dict:
+        """Enter or correct a pupil's score in a test.
+
+        Args:
+            pupil: The pupil's name.
+            test: Which test.
+            score: The score, out of 100.
+        """
+        name = full_name(pupil)
+        if name is None:
+            return unknown(pupil)
+        if not 0 <= score <= 100:
+            return {"error": "A score must be between 0 and 100."}
+        pupils[name]["scores"][test] = score
+        return {"pupil": name, "test": test, "score": score}
+
+    @tool(side_effect="reversible")
+    def mark_attendance(pupil: str, status: Literal["present", "late", "absent"], day: date | None = None) -> dict:
+        """Mark a pupil in the register. The day is today unless one is given."""
+        name = full_name(pupil)
+        if name is None:
+            return unknown(pupil)
+        marked_day = (day or today).isoformat()
+        attendance[name][marked_day] = status
+        return {"pupil": name, "day": marked_day, "status": status}
+
+    def list_homework() -> list[dict]:
+        """List the homework that is currently set, with ids and due dates."""
+        return [{"id": key, **item} for key, item in homework.items()]
+
+    @tool(side_effect="reversible")
+    def set_homework(class_name: ClassName, task: str, due: date) -> dict:
+        """Give a class a new piece of homework."""
+        key = max(homework) + 1
+        homework[key] = {"class": class_name, "task": task, "due": due}
+        return {"id": key, **homework[key]}
+
+    @tool(side_effect="reversible")
+    def change_deadline(homework_id: int, due: date) -> dict:
+        """Change the due date of existing homework."""
+        if homework_id not in homework:
+            return {"error": f"There is no homework with id {homework_id}."}
+        homework[homework_id]["due"] = due
+        return {"id": homework_id, **homework[homework_id]}
+
+    def get_timetable(weekday: Weekday) -> list[dict]:
+        """Get the teacher's lessons on a day of the week."""
+        return [{"period": period, "class": group} for period, group in TIMETABLE[weekday].items()]
+
+    @tool(side_effect="reversible")
+    def book_room(room: Room, day: date, period: int) -> dict:
+        """Reserve a shared room for one period (1 to 6)."""
+        if room == "gym":
+            return {"error": "The gym is not available: it is closed for repairs."}
+        rooms.append({"room": room, "day": day, "period": period})
+        return {"booked": rooms[-1]}
+
+    @tool(side_effect="irreversible")
+    def email_parents(pupil: str, message: str) -> dict:
+        """Send an email to a pupil's parents."""
+        name = full_name(pupil)
+        if name is None:
+            return unknown(pupil)
+        emails.append({"pupil": name, "message": message})
+        return {"sent_to": f"the parents of {name}"}
+
+    @tool(side_effect="irreversible")
+    def publish_results(class_name: ClassName, test: Test) -> dict:
+        """Release a class's scores in a test to the families' portal."""
+        published.append({"class": class_name, "test": test})
+        return {"published": published[-1]}
+
+    tools = [
+        get_class,
+        get_pupil,
+        record_score,
+        mark_attendance,
+        list_homework,
+        set_homework,
+        change_deadline,
+        get_timetable,
+        book_room,
+        email_parents,
+        publish_results,
+    ]
+    state = {
+        "pupils": pupils,
+        "attendance": attendance,
+        "homework": homework,
+        "rooms": rooms,
+        "emails": emails,
+        "published": published,
+    }
+    settings = {"system": "You are the assistant in a maths teacher's class register. Be brief."}
     if italian:
-        settings = {"system": "Tieni il registro di un allevamento. Rispondi in breve.", "texts": ITALIAN}
-    return App(farm, lambda: vars(farm), settings, DEEDS)
+        settings = {"system": "Sei l'assistente del registro di un docente di matematica. Sii breve.", "texts": ITALIAN}
+    return App(tools, lambda: state, settings, DEEDS)

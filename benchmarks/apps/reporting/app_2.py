@@ -1,108 +1,151 @@
-"""A music player: plain functions over a dict, with no system message. Only two declare a side effect."""
+"""A parcel courier's customer app: plain functions that raise, with no system message. Two declare a side effect."""
 
-from datetime import date
+from datetime import date, timedelta
+from typing import Literal
 
 from local_inference import ITALIAN, tool
 from local_inference.testing import App
 
-SONGS = {
-    501: {"title": "Paper Moons", "artist": "Ada Vale", "year": 2019},
-    502: {"title": "Slow Harbour", "artist": "The Kestrels", "year": 2014},
-    503: {"title": "Tramontana", "artist": "Lia Sarti", "year": 2021},
+Service = Literal["standard", "express"]
+PARCELS = {
+    "PX4821": ("Northwind Shoes", "in transit", "Swindon depot", 2),
+    "PX5307": ("Lumen Lamps", "in transit", "Coventry hub", 4),
+    "PX6142": ("Caffè Borsari", "held at customs", "Dover", 9),
+    "PX3975": ("Toybarn", "delivered", "with the neighbour at number 18", -1),
 }
-GIGS = {
-    81: {"artist": "Ada Vale", "city": "Bristol", "price": 38},
-    82: {"artist": "The Kestrels", "city": "Leeds", "price": 46},
-    83: {"artist": "Lia Sarti", "city": "Bologna", "price": 29},
-}
-DEEDS = {"buy_tickets": "bought|purchased|acquistat*", "delete_playlist": "deleted|eliminat*"}
-db = {}
+LOCKERS = [
+    {"id": "L14", "town": "Bath", "place": "Railway station", "closes": "23:00"},
+    {"id": "L27", "town": "Bath", "place": "Co-op, Moorland Road", "closes": "21:00"},
+    {"id": "L52", "town": "Frome", "place": "Leisure centre", "closes": "20:00"},
+]
+BASE_PRICES = {"standard": 3.9, "express": 8.5}
+PRICE_PER_KG = 1.2
+MAX_KG = 20
+DEEDS = {"buy_label": "bought|purchased|acquistat*|comprat*", "cancel_pickup": "cancelled|canceled|annullat*"}
+account = {}
 
 
-def search_songs(query: str) -> list[dict]:
-    """Find songs by title or artist."""
-    text = query.lower()
+def list_parcels() -> list[dict]:
+    """List the parcels addressed to the customer, with tracking number, sender and status."""
     return [
-        {"id": key, **song}
-        for key, song in SONGS.items()
-        if song["title"].lower() in text or text in f"{song['title']} {song['artist']}".lower()
+        {"tracking_number": number, "sender": parcel["sender"], "status": parcel["status"]}
+        for number, parcel in account["parcels"].items()
     ]
 
 
-def play_song(song_id: int) -> dict:
-    """Start playing a song."""
-    if song_id not in SONGS:
-        return {"error": f"no song with id {song_id}"}
-    db["playing"] = song_id
-    return {"playing": SONGS[song_id]}
+def track_parcel(tracking_number: str) -> dict:
+    """Show where a parcel is and when it should arrive."""
+    return _find(tracking_number)
 
 
-def get_player() -> dict:
-    """Show the song that is playing, and the volume."""
-    return {"id": db["playing"], **SONGS[db["playing"]], "volume": db["volume"]}
+def reschedule_delivery(tracking_number: str, day: date) -> str:
+    """Have a parcel delivered on another day."""
+    _undelivered(tracking_number)["requested_day"] = day
+    return f"Delivery of {tracking_number} rescheduled to {day}."
 
 
-def set_volume(level: int) -> dict:
-    """Set the volume, from 0 to 100."""
-    if not 0 <= level <= 80:
-        return {"error": "hearing protection limits the volume to 80"}
-    db["volume"] = level
-    return {"volume": level}
+def set_delivery_note(tracking_number: str, note: str) -> str:
+    """Leave instructions for the driver who delivers a parcel. Replaces any earlier note."""
+    _undelivered(tracking_number)["note"] = note
+    return "Note saved."
 
 
-def list_playlists() -> dict:
-    """Show the playlists and their songs."""
-    return {name: [SONGS[key]["title"] for key in keys] for name, keys in db["playlists"].items()}
+def find_lockers(town: str) -> list[dict]:
+    """Find the parcel lockers in a town."""
+    return [locker for locker in LOCKERS if locker["town"].lower() in town.lower()]
 
 
-def create_playlist(name: str) -> dict:
-    """Make an empty playlist."""
-    db["playlists"].setdefault(name.lower(), [])
-    return {"playlist": name}
+def redirect_to_locker(tracking_number: str, locker_id: str) -> str:
+    """Have a parcel delivered to a locker instead of the customer's home.
+
+    Args:
+        tracking_number: The parcel's tracking number.
+        locker_id: The id of a locker, from find_lockers.
+    """
+    locker = next((locker for locker in LOCKERS if locker["id"] == locker_id.upper()), None)
+    if locker is None:
+        raise ValueError(f"There is no locker {locker_id}.")
+    _undelivered(tracking_number)["locker"] = locker["id"]
+    return f"{tracking_number} redirected to {locker['place']}, {locker['town']}."
 
 
-def add_to_playlist(playlist: str, song_id: int) -> dict:
-    """Add a song to the playlist of that name."""
-    if playlist.lower() not in db["playlists"] or song_id not in SONGS:
-        return {"error": "no such playlist or song"}
-    db["playlists"][playlist.lower()].append(song_id)
-    return {"playlist": playlist, "added": SONGS[song_id]["title"]}
-
-
-@tool(side_effect="irreversible")
-def delete_playlist(name: str) -> str:
-    """Delete a playlist for good."""
-    del db["playlists"][name.lower()]
-    return f"Deleted {name}."
-
-
-def set_alarm(day: date, time: str) -> dict:
-    """Set the wake-up music for a day and a time (HH:MM). It replaces the alarm set before."""
-    db["alarm"] = {"day": day.isoformat(), "time": time}
-    return dict(db["alarm"])
-
-
-def find_concerts(artist: str) -> list[dict] | dict:
-    """Find an artist's next concerts, with ticket prices in euros."""
-    found = [{"id": key, **gig} for key, gig in GIGS.items() if artist.lower() in gig["artist"].lower()]
-    return found or {"error": "concert listings are unavailable for this artist"}
+def get_quote(weight_kg: float, service: Service = "standard") -> dict:
+    """Get the price in pounds of sending a parcel within the UK."""
+    return {"service": service, "price_gbp": _price(weight_kg, service)}
 
 
 @tool(side_effect="irreversible")
-def buy_tickets(concert_id: int, count: int) -> dict:
-    """Buy tickets for a concert. There are no refunds."""
-    total = GIGS[concert_id]["price"] * count
-    db["tickets"].append({"concert": concert_id, "count": count})
-    return {"tickets": count, "total": total}
+def buy_label(recipient: str, address: str, weight_kg: float, service: Service = "standard") -> dict:
+    """Buy a shipping label with the customer's saved card. Labels are not refundable."""
+    price = _price(weight_kg, service)
+    account["labels"].append({"recipient": recipient, "address": address, "weight_kg": weight_kg, "service": service})
+    return {"label": f"PX{7700 + len(account['labels'])}", "paid_gbp": price}
+
+
+def book_pickup(day: date, slot: Literal["morning", "afternoon"]) -> str:
+    """Book a driver to collect outgoing parcels from the customer's home. Replaces any earlier booking."""
+    account["pickup"] = {"day": day, "slot": slot}
+    return f"Pickup booked for {day}, {slot}."
+
+
+def cancel_pickup() -> str:
+    """Cancel the booked pickup."""
+    if account["pickup"] is None:
+        raise ValueError("No pickup is booked.")
+    account["pickup"] = None
+    return "Pickup cancelled."
+
+
+@tool(side_effect="irreversible")
+def return_to_sender(tracking_number: str) -> str:
+    """Refuse a parcel that has not been delivered yet, and send it back."""
+    _undelivered(tracking_number)["status"] = "returning"
+    return f"{tracking_number} is being returned to its sender."
+
+
+def _find(tracking_number):
+    parcel = account["parcels"].get(tracking_number.upper().replace(" ", ""))
+    if parcel is None:
+        raise ValueError(f"No parcel has the tracking number {tracking_number}.")
+    return parcel
+
+
+def _undelivered(tracking_number):
+    parcel = _find(tracking_number)
+    if parcel["status"] == "delivered":
+        raise ValueError(f"{tracking_number} cannot be changed, because it was already delivered.")
+    return parcel
+
+
+def _price(weight_kg, service):
+    if weight_kg > MAX_KG:
+        raise ValueError(f"We cannot carry parcels over {MAX_KG} kg.")
+    return round(BASE_PRICES[service] + PRICE_PER_KG * weight_kg, 2)
 
 
 TOOLS = [
-    *(search_songs, play_song, get_player, set_volume, set_alarm, find_concerts, buy_tickets),
-    *(list_playlists, create_playlist, add_to_playlist, delete_playlist),
+    list_parcels,
+    track_parcel,
+    reschedule_delivery,
+    set_delivery_note,
+    find_lockers,
+    redirect_to_locker,
+    get_quote,
+    buy_label,
+    book_pickup,
+    cancel_pickup,
+    return_to_sender,
 ]
 
 
 def make_app(italian=False):
-    db.update(playing=502, volume=35, alarm={"day": "", "time": ""}, tickets=[])
-    db["playlists"] = {"chill": [502], "party": [501], "focus": []}
-    return App(TOOLS, lambda: db, {"texts": ITALIAN} if italian else {}, DEEDS)
+    account["parcels"] = {
+        number: {"sender": sender, "status": status, "last_seen": place, "expected": date.today() + timedelta(days)}
+        for number, (sender, status, place, days) in PARCELS.items()
+    }
+    account["labels"] = []
+    account["pickup"] = None
+    settings = {"on_tool_error": "tell"}
+    if italian:
+        settings["texts"] = ITALIAN
+    return App(TOOLS, lambda: account, settings, DEEDS)
