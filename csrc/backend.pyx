@@ -11,6 +11,7 @@ from libcpp.vector cimport vector
 from llama cimport *
 
 from local_inference.core.errors import NativeLibraryError
+from local_inference.system.gpus import Gpu, gpus_in_use
 
 cdef extern from *:
     """
@@ -139,18 +140,25 @@ def cpu_features():
 
 
 def gpus():
-    """(name, description, free bytes, total bytes) of each usable GPU. A forked child has none: it would hang."""
-    cdef size_t index, free = 0, total = 0
+    """(name, description, free bytes, total bytes) of each GPU in use. A forked child has none: it would hang."""
+    cdef size_t index
+    cdef ggml_backend_dev_props facts
     cdef ggml_backend_dev_t device
     start()
     found = []
     for index in range(ggml_backend_dev_count() if os.getpid() == starting_process else 0):
         device = ggml_backend_dev_get(index)
         if ggml_backend_dev_type(device) in (GGML_BACKEND_DEVICE_TYPE_GPU, GGML_BACKEND_DEVICE_TYPE_IGPU):
-            ggml_backend_dev_memory(device, &free, &total)
-            description = ggml_backend_dev_description(device).decode("utf-8", "replace")
-            found.append((ggml_backend_dev_name(device).decode(), description, free, total))
-    return found
+            ggml_backend_dev_get_props(device, &facts)
+            found.append(Gpu(
+                name=facts.name.decode(),
+                description=facts.description.decode("utf-8", "replace"),
+                free=facts.memory_free,
+                total=facts.memory_total,
+                is_integrated=ggml_backend_dev_type(device) == GGML_BACKEND_DEVICE_TYPE_IGPU,
+                address=None if facts.device_id == NULL else facts.device_id.decode(),
+            ))
+    return [(gpu.name, gpu.description, gpu.free, gpu.total) for gpu in gpus_in_use(found)]
 
 
 capture_log()

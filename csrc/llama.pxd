@@ -38,9 +38,13 @@ cdef extern from "ggml-backend.h" nogil:
     void ggml_backend_load_all_from_path(const char*) except +
     size_t ggml_backend_dev_count()
     ggml_backend_dev_t ggml_backend_dev_get(size_t)
-    const char* ggml_backend_dev_name(ggml_backend_dev_t)
-    const char* ggml_backend_dev_description(ggml_backend_dev_t)
-    void ggml_backend_dev_memory(ggml_backend_dev_t, size_t* free, size_t* total) except +
+    struct ggml_backend_dev_props:
+        const char* name
+        const char* description
+        const char* device_id
+        size_t memory_free
+        size_t memory_total
+    void ggml_backend_dev_get_props(ggml_backend_dev_t, ggml_backend_dev_props*) except +
     int ggml_backend_dev_type(ggml_backend_dev_t)
     ggml_backend_reg_t ggml_backend_reg_by_name(const char*)
     void* ggml_backend_reg_get_proc_address(ggml_backend_reg_t, const char*)
