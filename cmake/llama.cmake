@@ -1,6 +1,7 @@
 # Provides the target `llama`, and LLAMA_LIBRARIES: the shared libraries and back ends to bundle.
 
-set(LLAMA_FLAGS GGML_NATIVE=OFF GGML_BACKEND_DL=ON GGML_CPU_ALL_VARIANTS=ON)
+# LLAVA_BUILD is llama-cpp-python's switch for libmtmd, which reads images.
+set(LLAMA_FLAGS GGML_NATIVE=OFF GGML_BACKEND_DL=ON GGML_CPU_ALL_VARIANTS=ON LLAVA_BUILD=ON)
 if(APPLE)
   # A second copy of LLVM's OpenMP library, such as PyTorch's, ends the process.
   list(APPEND LLAMA_FLAGS GGML_OPENMP=OFF)

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 REQUIREMENTS = Path(__file__).with_name("llama-requirements.txt")
+PROJECT_SETTINGS = Path(__file__).with_name("llama_libraries_only.cmake")
 MEMORY_PER_JOB = 2**30
 
 
@@ -43,7 +44,9 @@ def announce(text: str) -> None:
 def build(folder: Path, flags: list[str]) -> None:
     # Settings meant for this package's build would steer the inner one too.
     env = {name: value for name, value in os.environ.items() if not name.startswith("SKBUILD_")}
-    env["CMAKE_ARGS"] = shlex.join([*flags, "-DLLAVA_BUILD=OFF"])
+    env["CMAKE_ARGS"] = shlex.join(
+        [*flags, f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={PROJECT_SETTINGS.absolute().as_posix()}"]
+    )
     env["CMAKE_BUILD_PARALLEL_LEVEL"] = count = env.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(jobs())
     announce(f"Compiling llama.cpp (parallel jobs: {count}). This takes minutes, once: it is kept in {folder}.")
 

@@ -13,7 +13,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 FOLDER = cache_folder() / "benchmarks"
 XLLAMACPP = "xllamacpp==2026.10.11549"
 IK = "ik-llama-cpp-python==0.1.5"
-_BUILD_FLAGS = ("-DGGML_NATIVE=OFF", "-DGGML_BACKEND_DL=ON", "-DGGML_CPU_ALL_VARIANTS=ON")
+_BUILD_FLAGS = ("-DGGML_NATIVE=OFF", "-DGGML_BACKEND_DL=ON", "-DGGML_CPU_ALL_VARIANTS=ON", "-DLLAVA_BUILD=ON")
 
 
 @functools.cache
