@@ -98,17 +98,17 @@ class Server(ThreadingHTTPServer):
         models = [entry | {"file": file, "requirements": needs}]
         return Manifest.parse({"schemaVersion": 1, "manifestVersion": "1", "models": models})
 
-    def add_repo(self, repo, files):
+    def add_repo(self, repo, files, revision=REVISION):
         tree = []
         for path, data in files.items():
-            self.files[f"/{repo}/resolve/{REVISION}/{path}"] = data
+            self.files[f"/{repo}/resolve/{revision}/{path}"] = data
             entry = {"type": "file", "path": path, "size": len(data)}
             entry["oid"] = hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
             if path.endswith((".gguf", ".safetensors")):
                 entry |= {"oid": "0" * 40, "lfs": {"oid": hashlib.sha256(data).hexdigest(), "size": len(data)}}
             tree.append(entry)
-        self.files[f"/api/models/{repo}/revision/main"] = json.dumps({"sha": REVISION}).encode()
-        self.files[f"/api/models/{repo}/tree/{REVISION}?recursive=true"] = json.dumps(tree).encode()
+        self.files[f"/api/models/{repo}/revision/main"] = json.dumps({"sha": revision}).encode()
+        self.files[f"/api/models/{repo}/tree/{revision}?recursive=true"] = json.dumps(tree).encode()
         return tree
 
 

@@ -100,6 +100,17 @@ _SMOLLM3 = (
     Expected("tokenizer.json", 17208819, "7b6a500b662a34eb3f0374db856ba4ad7de4c81040571d78dc0d357238930005"),
     Expected("tokenizer_config.json", 50387, "59a64b39f05ee0acf7479bbccf99a44d9e481c1a4a494eb03838ae3c35eb29be"),
 )
+_SMOLVLM_256M = (
+    Expected("chat_template.json", 516, "12462caec000542ca1bb73cd0ba25aaf320d90335fc46731fa6a8355ea34bd26"),
+    Expected("config.json", 7353, "b70fb4bfde88df9eeebc9d8ff523733b8bf70d6c9b06c610325960e06ae9db52"),
+    Expected("generation_config.json", 136, "067a2a54e5f87162ecac6e0e911cc4665fc8f7f3324794ecbac0f76badb56636"),
+    Expected("model.safetensors", 513028808, "74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e"),
+    Expected("preprocessor_config.json", 486, "6cb6e36d6fcb88ca1502c4a26750715dc3e7dedddc9a8f17b27d8d167d1457e7"),
+    Expected("processor_config.json", 68, "e7bff42da73ae9eec9042ef20e066e11f1ee20f025358ff79131e3c0fb549b46"),
+    Expected("special_tokens_map.json", 1069, "aa0ff906077086dfa9734a7f97f68c825877a48f9468807be65504495cdeef09"),
+    Expected("tokenizer.json", 3548256, "5ece781dc8d2b2f3e2f289ca0ae50b17cfc27dd27bfe7971bb8241e0b964331a"),
+    Expected("tokenizer_config.json", 28336, "8a68fb58021bc3df79d70f3d5fa79d2e709083872be1f6965cc9bcd12f3ba66a"),
+)
 _MINILM = (
     Expected("1_Pooling/config.json", 190, "4be450dde3b0273bb9787637cfbd28fe04a7ba6ab9d36ac48e92b11e350ffc23"),
     Expected("config.json", 612, "953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41"),
@@ -161,6 +172,16 @@ BUILTIN_MODELS = (
         revision="31b70e2e869a7173562077fd711b654946d38674",
         files=_SMOLLM2_1_7B,
         draft_model="smollm2-135m",
+    ),
+    _entry(
+        "smolvlm-256m",
+        "SmolVLM 256M",
+        "256M",
+        "HuggingFaceTB/SmolVLM-256M-Instruct",
+        266,
+        quant="Q8_0",
+        revision="d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
+        files=_SMOLVLM_256M,
     ),
     _entry(
         "all-minilm-l6-v2",

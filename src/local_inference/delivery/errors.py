@@ -20,6 +20,10 @@ class ModelNotOfferedError(ModelNotFoundError):
     """The catalog has deprecated or revoked the model."""
 
 
+def no_projector(model: object) -> ModelNotFoundError:
+    return ModelNotFoundError(f"{model} cannot see images: it has no projector.")
+
+
 class CheckpointError(InvalidModelError):
     """A safetensors checkpoint is damaged, or uses something that cannot be imported exactly."""
 

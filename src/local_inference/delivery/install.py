@@ -13,6 +13,7 @@ from local_inference.delivery.errors import VerificationError
 from local_inference.delivery.importer.files import checkpoint_files
 from local_inference.delivery.network import Network
 from local_inference.delivery.plan import InstallPlan, PlannedFile
+from local_inference.delivery.projector.record import IMPORTED_NAME, projector_id, write_promise
 from local_inference.delivery.store import InstalledFile, InstalledModel, ModelStore
 from local_inference.delivery.verify import Expected, sha256_of
 from local_inference.system.files import atomic_write, sync_to_disk
@@ -85,6 +86,7 @@ class Installer:
         if plan.is_checkpoint:
             return self._import(paths, plan.source, plan.revision, plan.quant)
         verified = [(paths[file.expected.name], file.expected) for file in plan.files]
+        write_promise(self.store, self.model_id, plan.projector)
         return self._commit(plan.source, plan.revision, verified)
 
     def import_folder(self, folder: Path) -> InstalledModel:
@@ -124,13 +126,21 @@ class Installer:
         from local_inference.delivery.importer.convert import convert
 
         result = self._staging / "imported.gguf"
-        convert(files, result, quant, self.name, self.progress)
-        size = size_of(result)
-        digest = sha256_of(result, lambda done: self.progress(Progress(self.name, "verify", done, size)))
-        return self._commit(source, revision, [(result, Expected(f"{self.model_id}.gguf", size, digest))])
+        made = {f"{self.model_id}.gguf": result}
+        if projector := convert(files, result, quant, self.name, self.progress):
+            made[IMPORTED_NAME] = projector
+        write_promise(self.store, self.model_id, None)
+        return self._commit(source, revision, [(path, self._hashed(path, name)) for name, path in made.items()])
+
+    def _hashed(self, path: Path, name: str) -> Expected:
+        size = size_of(path)
+        digest = sha256_of(path, lambda done: self.progress(Progress(self.name, "verify", done, size)))
+        return Expected(name, size, digest)
 
     def _commit(self, source: str, revision: str | None, verified: list[tuple[Path, Expected]]) -> InstalledModel:
         self.store.forget(self.model_id)
+        # A projector from an earlier install may not suit these weights. If it does, it is verified where it lies.
+        self.store.forget(projector_id(self.model_id))
         files = []
         for path, expected in verified:
             destination = self._destination(expected)

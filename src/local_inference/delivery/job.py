@@ -1,4 +1,4 @@
-"""One install under way, and what others may learn about it."""
+"""The installs under way, and what others may learn about them."""
 
 import threading
 from collections.abc import Iterator
@@ -65,3 +65,46 @@ class InstallJob:
         if self.callback:
             self.callback(progress)
         self.check()
+
+
+class InstallJobs:
+    """One manager's installs. For each model it keeps those under way, or else the last one."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._by_id: dict[str, list[InstallJob]] = {}
+
+    def of(self, key: str) -> list[InstallJob]:
+        return self._by_id.get(key.lower(), [])
+
+    def running(self, key: str) -> list[InstallJob]:
+        return [job for job in self.of(key) if not job.finished.is_set()]
+
+    @contextmanager
+    def in_foreground(self, key: str, job: InstallJob) -> Iterator[InstallJob]:
+        with self._lock:
+            self._by_id[key.lower()] = [*self.running(key), job]
+        with job.running():
+            yield job
+
+    def start(self, key: str, job: InstallJob) -> None:
+        """Starts the job's thread, unless another install of the model is going on."""
+        with self._lock:
+            active = self.running(key)
+            if all(other.stop for other in active):
+                self._by_id[key.lower()] = [*active, job]
+                job.thread.start()
+
+    def stop(self, key: str, why: Literal["paused", "cancelled"]) -> bool:
+        """Stops a model's installs and waits for them. False in an install's own callback, which cannot wait."""
+        with self._lock:
+            active = self.running(key)
+            if why == "cancelled":
+                self._by_id[key.lower()] = active
+        for job in active:
+            job.stop = why
+        if any(job.thread is threading.current_thread() for job in active):
+            return False
+        for job in active:
+            job.finished.wait()
+        return True

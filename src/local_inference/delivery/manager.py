@@ -5,9 +5,8 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Literal
 
 from local_inference.core.checks import check_function, check_type
 from local_inference.core.errors import ModelNotFoundError
@@ -18,23 +17,34 @@ from local_inference.delivery.errors import (
     InstallStoppedError,
     ModelNotOfferedError,
     StorageError,
-    VerificationError,
     as_storage_error,
 )
 from local_inference.delivery.install import Installer, discard_unfinished, pending_bytes
-from local_inference.delivery.job import InstallJob, InstallStatus
+from local_inference.delivery.job import InstallJob, InstallJobs, InstallStatus
 from local_inference.delivery.locks import exclusive, is_being_installed
 from local_inference.delivery.manifest import MEGABYTE, ModelEntry, ModelInfo
-from local_inference.delivery.names import HubReference, model_id
+from local_inference.delivery.names import HubReference, model_id, projector_of
 from local_inference.delivery.network import PERMIT_SECONDS, POLL_SECONDS, SYSTEM_CLOCK, Clock, Network, sleep
 from local_inference.delivery.plan import plan_for
+from local_inference.delivery.projector import projector_in
+from local_inference.delivery.projector.download import ProjectorDownload
+from local_inference.delivery.projector.named import named_projector, record_named_projector
+from local_inference.delivery.projector.record import installed_projector, projector_id
+from local_inference.delivery.recheck import recheck
 from local_inference.delivery.store import InstalledModel, ModelStore
 from local_inference.delivery.transport import Downloader, HttpDownloader, shown
-from local_inference.delivery.verify import Expected
 from local_inference.system.machine import Machine, Shortfall, probe_machine, require_fit, shortfalls
 from local_inference.system.progress import Progress, ProgressCallback
 
 Name = str | Path
+
+# By a model's folder. An app gives the engine only a path, and its rules must still govern the projector's download.
+_app_managers: "dict[Path, ModelManager]" = {}
+
+
+def manager_of(store: ModelStore, name: Name) -> "ModelManager":
+    """The app's manager that last returned this model, or else one with the default settings."""
+    return _app_managers.get(store.folder / store.spelling(model_id(name))) or ModelManager(store.root)
 
 
 def _is_foreign(model: InstalledModel, entry: ModelInfo) -> bool:
@@ -73,9 +83,8 @@ class ModelManager:
         self._downloader = downloader or HttpDownloader()
         self._probe = probe or probe_machine
         self._clock = clock or SYSTEM_CLOCK
-        self._lock = threading.Lock()
-        # For each id in lower case, the installs under way or else the last one.
-        self._jobs: dict[str, list[InstallJob]] = {}
+        self._has_own_settings = bool(catalog or allow_download or downloader)
+        self._jobs = InstallJobs()
 
     def offers(self) -> list[ModelInfo]:
         """The active models that fit: recommended first, then the highest RAM floor, then the larger file."""
@@ -96,28 +105,54 @@ class ModelManager:
 
     def install(self, name: Name, *, progress: ProgressCallback | None = None, check_fit: bool = True) -> Path:
         """Returns the model's file, after downloading, resuming or importing as needed."""
-        key = self._key(name)
-        job = InstallJob(str(name), progress)
-        with self._lock:
-            self._jobs[key.lower()] = [*self._running(key), job]
-        with job.running():
+        with self._jobs.in_foreground(self._key(name), InstallJob(str(name), progress)) as job:
             return self._install(name, job, check_fit)
+
+    def install_projector(
+        self, name: Name, *, progress: ProgressCallback | None = None, check_fit: bool = True
+    ) -> Path:
+        """Returns the file with which the model reads images, after installing the model and then that file as needed.
+
+        The first image does this by itself. Call it beforehand to be ready for use with no network.
+        """
+        key = self._key(name)
+        with self._jobs.in_foreground(key, InstallJob(str(name), progress)) as job:
+            self._install(name, job, check_fit)
+            if file := installed_projector(self.store, self._installed(key)):
+                return file.path
+            with self._writing(key, projector_id(key), projector_of(name), job):
+                model = self._installed(key)
+                if file := installed_projector(self.store, model):
+                    return file.path
+                machine = self._probe(self.store.folder)
+                download = ProjectorDownload(self.store, model, job.name, job.report, self._network(job), machine)
+                return download.run(named_projector(model, self.catalog.get(key)))
+
+    def projector_status(self, name: Name) -> InstallStatus | None:
+        """Whether the model's projector is `absent`, partly there (`paused`) or `installed`. None if it has none."""
+        key = self._key(name)
+        entry = self.catalog.get(key)
+        if not self._find(key) and isinstance(entry, ModelEntry):
+            return InstallStatus(key, "absent", total=entry.projector.size_bytes) if entry.projector else None
+        projector = projector_in(self.store, name)
+        if projector is None:
+            return None
+        if projector.path:
+            return InstallStatus(key, "installed", done=projector.size, total=projector.size, path=projector.path)
+        done, _ = pending_bytes(self.store.staging(projector_id(key)))
+        return InstallStatus(key, "paused" if done else "absent", None, done, projector.size, can_resume=done > 0)
 
     def start(self, name: Name, *, progress: ProgressCallback | None = None, check_fit: bool = True) -> None:
         """Installs or resumes in the background. A failure shows in `status` and is raised by `wait`."""
         key = self._key(name)
         job = InstallJob(str(name), progress)
         job.thread = threading.Thread(target=self._install_when_allowed, args=(name, job, check_fit), daemon=True)
-        with self._lock:
-            active = self._running(key)
-            if all(other.stop for other in active):
-                self._jobs[key.lower()] = [*active, job]
-                job.thread.start()
+        self._jobs.start(key, job)
 
     def status(self, name: Name) -> InstallStatus:
         key = self._key(name)
-        jobs = self._jobs.get(key.lower(), [])
-        active = self._running(key)
+        jobs = self._jobs.of(key)
+        active = self._jobs.running(key)
         if model := self._find(key):
             return InstallStatus(key, "installed", done=model.size, total=model.size, path=model.path)
         done, total = pending_bytes(self.store.staging(key))
@@ -153,50 +188,36 @@ class ModelManager:
 
     def pause(self, name: Name) -> None:
         """Stops this manager's install and keeps what has arrived. `start` or `install` resumes it."""
-        self._stop(self._key(name), "paused")
+        self._jobs.stop(self._key(name), "paused")
 
     def cancel(self, name: Name) -> None:
         """Stops the install and deletes what has arrived. An installed model stays."""
         key = self._key(name)
-        if self._stop(key, "cancelled") and os.path.exists(self.store.staging(key)):
-            with as_storage_error(), exclusive(self.store, key):
-                discard_unfinished(self.store, key)
+        if not self._jobs.stop(key, "cancelled"):
+            return
+        for unfinished in (projector_id(key), key):
+            if os.path.exists(self.store.staging(unfinished)):
+                with as_storage_error(), exclusive(self.store, key):
+                    discard_unfinished(self.store, unfinished)
 
     def remove(self, name: Name) -> bool:
-        """Deletes the model's folder. False if there was none."""
+        """Deletes the model's folder, with its projector. False if there was none."""
         key = self._key(name)
         folder = self.store.folder / key
         existed = os.path.lexists(folder)
-        if not self._stop(key, "cancelled") or not os.path.lexists(folder):
+        if not self._jobs.stop(key, "cancelled") or not os.path.lexists(folder):
             return existed
         with as_storage_error(), exclusive(self.store, key):
             self.store.delete(key)
         return True
 
     def verify(self, name: Name, *, progress: ProgressCallback | None = None) -> InstalledModel:
-        """Hashes the files again. A model that fails raises VerificationError and is no longer installed."""
+        """Hashes the files again. A model or a projector that fails raises VerificationError and is uninstalled."""
         check_function("progress", progress)
-        key = self._key(name)
-        before = 0
-        model = self.store.record(key)
+        model = self.store.record(self._key(name))
         if model is None:
             raise ModelNotFoundError(f"{name} is not installed.")
-
-        def advance(done: int) -> None:
-            if progress:
-                progress(Progress(str(name), "verify", before + done, model.size))
-
-        with as_storage_error():
-            try:
-                for file in model.files:
-                    if not file.path.is_file():
-                        raise VerificationError(f"{file.path.name} is missing.", "size")
-                    Expected(file.path.name, file.size, file.sha256).check_file(file.path, advance)
-                    before += file.size
-            except VerificationError:
-                with suppress(OSError):
-                    self.store.forget(key)
-                raise
+        recheck(self.store, model, str(name), progress or (lambda _: None))
         return model
 
     def _key(self, name: Name) -> str:
@@ -217,7 +238,21 @@ class ModelManager:
     def _find(self, key: str) -> InstalledModel | None:
         entry = self.catalog.get(key)
         model = self.store.find(key)
-        return None if entry and model and (entry.status == "revoked" or _is_foreign(model, entry)) else model
+        if model is None or (entry and (entry.status == "revoked" or _is_foreign(model, entry))):
+            return None
+        self._hand_over(model, entry)
+        return model
+
+    def _hand_over(self, model: InstalledModel, entry: ModelInfo | None) -> None:
+        """Leaves what an engine needs to fetch the model's projector."""
+        if self._has_own_settings:
+            _app_managers[model.path.parent] = self
+        record_named_projector(self.store, model, entry)
+
+    def _installed(self, key: str) -> InstalledModel:
+        if model := self._find(key):
+            return model
+        raise ModelNotFoundError(f"{key} is no longer installed.")
 
     def _shortfalls(self, entry: ModelInfo, machine: Machine) -> list[Shortfall]:
         key = self.store.spelling(entry.id)
@@ -232,23 +267,6 @@ class ModelManager:
         )
         reason = self._host_check(entry)
         return [*missing, Shortfall("host", reason=reason)] if reason else missing
-
-    def _running(self, key: str) -> list[InstallJob]:
-        return [job for job in self._jobs.get(key.lower(), []) if not job.finished.is_set()]
-
-    def _stop(self, key: str, why: Literal["paused", "cancelled"]) -> bool:
-        """Stops a model's installs and waits for them. False in an install's own callback, which cannot wait."""
-        with self._lock:
-            active = self._running(key)
-            if why == "cancelled":
-                self._jobs[key.lower()] = active
-        for job in active:
-            job.stop = why
-        if any(job.thread is threading.current_thread() for job in active):
-            return False
-        for job in active:
-            job.finished.wait()
-        return True
 
     def _install_when_allowed(self, name: Name, job: InstallJob, check_fit: bool) -> None:
         with suppress(Exception), job.running():
@@ -274,17 +292,25 @@ class ModelManager:
             if check_fit:
                 require_fit(source.id, self.fit(source.id), "To install it anyway: check_fit=False, or pull --force.")
         key = self._key(name)
+        with self._writing(key, key, job.name, job):
+            model = self._find(key) or self._fetch(source, key, job)
+        self._hand_over(model, self.catalog.get(key))
+        return model.path
+
+    @contextmanager
+    def _writing(self, key: str, target: str, name: str, job: InstallJob) -> Iterator[None]:
+        """Holds the lock of the model `key` while `target`, which is that model or its projector, is installed."""
 
         def follow_other_process() -> None:
-            job.report(Progress(job.name, "download", *pending_bytes(self.store.staging(key))))
+            job.report(Progress(name, "download", *pending_bytes(self.store.staging(target))))
 
         with as_storage_error(), exclusive(self.store, key, follow_other_process):
             try:
-                return (self._find(key) or self._fetch(source, key, job)).path
+                yield
             except BaseException as error:
                 useless = job.stop == "cancelled" or isinstance(error, CheckpointError)
-                if useless or not pending_bytes(self.store.staging(key))[0]:
-                    discard_unfinished(self.store, key)
+                if useless or not pending_bytes(self.store.staging(target))[0]:
+                    discard_unfinished(self.store, target)
                 raise
 
     def _fetch(self, source: Path | HubReference | ModelInfo, key: str, job: InstallJob) -> InstalledModel:
@@ -297,10 +323,12 @@ class ModelManager:
         installer = Installer(self.store, key, job.name, job.report)
         if isinstance(source, Path):
             return installer.import_folder(source)
+        network = self._network(job)
+        return installer.install(plan_for(source, network), network, self._probe(self.store.folder))
 
+    def _network(self, job: InstallJob) -> Network:
         def permit() -> None:
             if not self._allow_download(job.name):
                 raise DownloadNotAllowedError(f"This app does not allow downloading {job.name} now.")
 
-        network = Network(self._downloader, self._clock, job.check, permit)
-        return installer.install(plan_for(source, network), network, self._probe(self.store.folder))
+        return Network(self._downloader, self._clock, job.check, permit)

@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -42,16 +43,21 @@ def is_https(url: str) -> bool:
         return False
 
 
-def _file_name(url: str) -> str:
+def file_name_in(url: str) -> str:
     return unquote(urlsplit(url).path.rpartition("/")[2])
 
 
 def _names_a_gguf(url: str) -> bool:
-    return _file_name(url).lower().endswith(".gguf") and is_file_name(_file_name(url))
+    return file_name_in(url).lower().endswith(".gguf") and is_file_name(file_name_in(url))
 
 
 def _text_or_none(value: object) -> str | None:
     return value if isinstance(value, str) and 0 < len(value.strip()) <= 100 else None
+
+
+def _file_or_none(value: object) -> object:
+    is_a_file = isinstance(value, dict) and not value.keys().isdisjoint({"url", "sizeBytes", "sha256"})
+    return value if is_a_file or isinstance(value, ModelFile) else None
 
 
 _Text = Annotated[str, Field(max_length=1000), _rule(str.strip, "must not be empty")]
@@ -105,7 +111,7 @@ class ModelFile(_Record):
 
     @property
     def name(self) -> str:
-        return _file_name(self.url)
+        return file_name_in(self.url)
 
 
 class ModelInfo(_Record):
@@ -137,6 +143,8 @@ class ModelEntry(ModelInfo):
 
     format: Literal["gguf"]
     file: ModelFile
+    # As with `license`, a manifest that uses the name for something else must still load.
+    projector: Annotated[ModelFile | None, BeforeValidator(_file_or_none)] = None
 
     @property
     def size_bytes(self) -> int:
@@ -144,26 +152,49 @@ class ModelEntry(ModelInfo):
 
     @classmethod
     @as_storage_error()
-    def for_file(cls, path: str | os.PathLike[str], url: str, **fields: Any) -> ModelEntry:
-        """The entry for a local file that will be published at `url`. `fields` gives `params` and `quant` at least."""
+    def for_file(
+        cls,
+        path: str | os.PathLike[str],
+        url: str,
+        *,
+        projector: str | os.PathLike[str] | None = None,
+        projector_url: str | None = None,
+        **fields: Any,
+    ) -> ModelEntry:
+        """The entry for a local file that will be published at `url`. `fields` gives `params` and `quant` at least.
+
+        `projector` is the local file with which the model reads images, to be published at `projector_url`.
+        """
         path = as_path("path", path)
         if (split := split_part(path.name)) and split[1] > 1:
             raise ManifestError(f"{path.name} is a part of a split model, and an entry has one file. Merge the parts.")
-        size = path.stat().st_size
-        check_file_magic(path, path.name)
-        # The hash comes last, so that a typing mistake is reported without the wait.
+        if (projector is None) != (projector_url is None):
+            raise ManifestError("A projector needs both its file and the URL where it will be published.")
+        paths = {"file": path}
+        files = {"file": _unhashed(path, url)}
+        if projector is not None:
+            paths["projector"] = as_path("projector", projector)
+            files["projector"] = _unhashed(paths["projector"], projector_url)
+        # The hashes come last, so that a typing mistake is reported without the wait.
         entry = cls._checked(
             {
                 "id": re.sub(r"[^a-z0-9._]+", "-", path.stem.lower()),
                 "version": 1,
                 "display_name": path.stem,
                 "format": "gguf",
-                "requirements": Requirements.for_size(size),
+                "requirements": Requirements.for_size(sum(file["size_bytes"] for file in files.values())),
                 **fields,
-                "file": {"url": url, "size_bytes": size, "sha256": "0" * 64},
+                **files,
             }
         )
-        return entry.model_copy(update={"file": entry.file.model_copy(update={"sha256": sha256_of(path)})})
+        hashed = {field: files[field] | {"sha256": sha256_of(paths[field])} for field in files}
+        return entry.model_copy(update={field: ModelFile.model_validate(file) for field, file in hashed.items()})
+
+
+def _unhashed(path: Path, url: str | None) -> dict[str, Any]:
+    size = path.stat().st_size
+    check_file_magic(path, path.name)
+    return {"url": url, "size_bytes": size, "sha256": "0" * 64}
 
 
 def _rejection(path: str, reason: str) -> ManifestError:

@@ -9,6 +9,7 @@ from local_inference.core.errors import InvalidArgumentError
 from local_inference.delivery.errors import as_storage_error
 
 MAX_ID_LENGTH = 128
+DIGEST = "^([0-9a-f]{40}|[0-9a-f]{64})$"
 # Not compiled here, which would cost every launch more than the rest of this module.
 _HUB_REFERENCE = (
     r"(?ai)hf:(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:/(?P<file>[^:]+\.gguf))?/?(?::(?P<quant>[\w.-]{1,32}))?"
@@ -20,6 +21,11 @@ def split_part(name: str) -> tuple[str, int] | None:
     """The name that all parts of a split GGUF share, and how many there are. None if `name` is not such a part."""
     split = re.fullmatch(r"(.+)-[0-9]{5}-of-([0-9]{5})\.gguf", name)
     return (split[1], int(split[2])) if split else None
+
+
+def projector_of(name: object) -> str:
+    """What progress and errors call a model's projector."""
+    return f"the projector of {name}"
 
 
 def is_model_id(text: str) -> bool:

@@ -22,6 +22,9 @@ _SAMPLES: dict[str, tuple[int, int, dict[str, Any]]] = {
     "old": (16, 2048, {"status": "deprecated"}),
     "withdrawn": (16, 2048, {"status": "revoked"}),
 }
+_SEEING_SAMPLE = "medium"
+_PROJECTOR = f"mmproj-{_SEEING_SAMPLE}"
+_KILOBYTES = {model_id: sample[0] for model_id, sample in _SAMPLES.items()} | {_PROJECTOR: 8}
 
 
 class FakeClock:
@@ -92,16 +95,24 @@ class FakeDownloader:
             position = end
 
 
-def _sample_url(model_id: str) -> str:
-    return f"https://models.example/{model_id}.gguf"
+def _sample_url(name: str) -> str:
+    return f"https://models.example/{name}.gguf"
 
 
-def _sample_bytes(model_id: str) -> bytes:
-    return b"GGUF" + hashlib.shake_128(model_id.encode()).digest(_SAMPLES[model_id][0] * 1024 - 4)
+def _sample_bytes(name: str) -> bytes:
+    return b"GGUF" + hashlib.shake_128(name.encode()).digest(_KILOBYTES[name] * 1024 - 4)
+
+
+def _sample_file(name: str) -> dict[str, object]:
+    data = _sample_bytes(name)
+    return {"url": _sample_url(name), "sizeBytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
 
 
 def sample_manifest() -> Manifest:
-    """A manifest of `small`, `medium` (recommended), `large` (too large for a FakeProbe), `old` and `withdrawn`."""
+    """A manifest of `small`, `medium`, `large` (too large for a FakeProbe), `old` and `withdrawn`.
+
+    `medium` is recommended, and has a projector.
+    """
     models = [
         {
             "id": model_id,
@@ -110,19 +121,16 @@ def sample_manifest() -> Manifest:
             "params": "1B",
             "quant": "Q4_0",
             "format": "gguf",
-            "file": {
-                "url": _sample_url(model_id),
-                "sizeBytes": kilobytes * 1024,
-                "sha256": hashlib.sha256(_sample_bytes(model_id)).hexdigest(),
-            },
+            "file": _sample_file(model_id),
+            "projector": _sample_file(_PROJECTOR) if model_id == _SEEING_SAMPLE else None,
             "requirements": {"minPhysicalRamMB": ram, "minAvailableMemoryMB": ram // 2, "minFreeDiskMB": 501},
             **fields,
         }
-        for model_id, (kilobytes, ram, fields) in _SAMPLES.items()
+        for model_id, (_, ram, fields) in _SAMPLES.items()
     ]
     return Manifest.parse({"schemaVersion": 1, "manifestVersion": "sample", "models": models})
 
 
 def sample_downloader() -> FakeDownloader:
     """Serves the files of `sample_manifest`. They pass every check of an install, but cannot be loaded."""
-    return FakeDownloader({_sample_url(model_id): _sample_bytes(model_id) for model_id in _SAMPLES})
+    return FakeDownloader({_sample_url(name): _sample_bytes(name) for name in _KILOBYTES})

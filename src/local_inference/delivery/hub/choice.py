@@ -5,11 +5,15 @@ from collections.abc import Collection, Sequence
 
 from local_inference.core.errors import ModelNotFoundError
 from local_inference.delivery.names import HubReference, split_part
+from local_inference.delivery.projector.choice import is_projector
 
 # Q4_0 first: on a CPU, llama.cpp repacks it for the fastest small batches.
 _PREFERRED_QUANTS = ("Q4_0", "Q4_K_M", "Q8_0")
-# Vision projectors, calibration data and draft heads lie beside the models.
-_NOT_A_MODEL = re.compile(r"(^|/)(mtp|eagle3|dflash|dspark)[/-]|(^|[/._-])mmproj[._-]|(^|/)imatrix[^/]*$", re.I)
+_DRAFT_HEAD_OR_CALIBRATION = re.compile(r"(^|/)(mtp|eagle3|dflash|dspark)[/-]|(^|/)imatrix[^/]*$", re.I)
+
+
+def _is_model(path: str) -> bool:
+    return not is_projector(path) and not _DRAFT_HEAD_OR_CALIBRATION.search(path)
 
 
 def _whole_name(path: str) -> str:
@@ -20,7 +24,7 @@ def _whole_name(path: str) -> str:
 def models_among(paths: Collection[str], reference: HubReference) -> list[str]:
     """Names each model once, without its ending or part number. A file that the reference names always counts."""
     ggufs = (path for path in paths if path.lower().endswith(".gguf"))
-    return sorted({_whole_name(path) for path in ggufs if reference.file or not _NOT_A_MODEL.search(path)})
+    return sorted({_whole_name(path) for path in ggufs if reference.file or _is_model(path)})
 
 
 def _with_quant(models: list[str], repo: str, quant: str) -> list[str]:

@@ -10,6 +10,8 @@ from types import ModuleType
 
 from local_inference.delivery.errors import DownloadError
 
+HUB = "https://huggingface.co"
+
 logger = logging.getLogger(__name__)
 
 
@@ -23,7 +25,7 @@ def client_settings() -> ModuleType:
 
 
 def endpoint() -> str:
-    return (os.environ.get("HF_ENDPOINT", "").strip() or "https://huggingface.co").rstrip("/")
+    return (os.environ.get("HF_ENDPOINT", "").strip() or HUB).rstrip("/")
 
 
 def address(path: str) -> str:

@@ -12,6 +12,8 @@ from local_inference.delivery.importer.tensors import Tensor
 Size = Annotated[int, Field(gt=0, lt=2**31)]
 Scale = Annotated[float, Field(gt=1e-30, lt=1e30)]
 Epsilon = Annotated[float, Field(gt=1e-30, lt=1)]
+# llama.cpp aborts on more.
+LayerCount = Annotated[int, Field(gt=0, le=512)]
 
 
 class Architecture(BaseModel):
@@ -23,8 +25,7 @@ class Architecture(BaseModel):
     vocab_size: Size
     hidden_size: Size
     intermediate_size: Size
-    # llama.cpp aborts on more.
-    num_hidden_layers: Annotated[int, Field(gt=0, le=512)]
+    num_hidden_layers: LayerCount
     num_attention_heads: Size
 
     @abstractmethod
@@ -41,3 +42,11 @@ class Architecture(BaseModel):
         writer.add_feed_forward_length(self.intermediate_size)
         writer.add_block_count(self.num_hidden_layers)
         writer.add_head_count(self.num_attention_heads)
+
+
+class SeeingArchitecture(Architecture):
+    """A model that reads images. The part that does so becomes a second GGUF file, the projector."""
+
+    @abstractmethod
+    def describe_projector(self, writer: GGUFWriter, checkpoint: CheckpointReader) -> list[Tensor]:
+        """Adds the projector's settings to `writer`, and returns its tensors."""

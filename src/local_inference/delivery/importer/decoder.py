@@ -19,11 +19,13 @@ class Layer:
     """The tensors of one layer, named without its number."""
 
     weights: Weights
+    stored_under: str
     index: int
 
     def take(self, source: str, name: str, *shape: int, bias: bool = False) -> list[Tensor]:
         """The weight that transformers calls `source` and llama.cpp calls `name`, then its bias if it has one."""
-        return self.weights.take_layer(f"model.layers.{self.index}.{source}", self.name(name), *shape, bias=bias)
+        stored_as = f"{self.stored_under}.layers.{self.index}.{source}"
+        return self.weights.take_layer(stored_as, self.name(name), *shape, bias=bias)
 
     def name(self, name: str) -> str:
         return f"blk.{self.index}.{name}"
@@ -39,6 +41,8 @@ class Decoder(Architecture):
     always_biased: ClassVar[tuple[str, ...]] = ()
     # Which of config.json's switches for biases llama.cpp can follow on this architecture.
     bias_switches: ClassVar[tuple[str, ...]] = ()
+    stored_under: ClassVar[str] = "model"
+    unused_tensors: ClassVar[tuple[str, ...]] = ("rotary_emb.inv_freq",)
 
     num_key_value_heads: Size | None = None
     head_dim: Size | None = None
@@ -97,9 +101,14 @@ class Decoder(Architecture):
         self.add_settings(writer)
         tensors += self._add_rope(writer)
         generation = checkpoint.settings("generation_config.json", Generation, "optional")
-        add_bpe_tokenizer(writer, checkpoint, self.vocab_size, generation.end_tokens(self.eos_token_id))
+        ends = generation.end_tokens(self.eos_token_id)
+        add_bpe_tokenizer(writer, checkpoint, self.vocab_size, ends, self.processor_template(checkpoint))
         generation.add_sampling(writer)
         return tensors
+
+    def processor_template(self, checkpoint: CheckpointReader) -> str | None:
+        """The chat template that transformers keeps with a model's image processor, if there is one."""
+        return None
 
     def add_settings(self, writer: GGUFWriter) -> None:
         writer.add_vocab_size(self.vocab_size)
@@ -136,20 +145,21 @@ class Decoder(Architecture):
         ]
 
     def _take_tensors(self, weights: Weights) -> list[Tensor]:
+        model = self.stored_under
         tensors = [
-            weights.take("model.embed_tokens.weight", "token_embd.weight", self.vocab_size, self.hidden_size),
-            weights.take("model.norm.weight", "output_norm.weight", self.hidden_size),
+            weights.take(f"{model}.embed_tokens.weight", "token_embd.weight", self.vocab_size, self.hidden_size),
+            weights.take(f"{model}.norm.weight", "output_norm.weight", self.hidden_size),
         ]
         # llama.cpp reuses the embeddings where there is no output tensor.
         if not self.tie_word_embeddings or "lm_head.weight" in weights.left:
             tensors.append(weights.take("lm_head.weight", "output.weight", self.vocab_size, self.hidden_size))
         for index in range(self.num_hidden_layers):
-            layer = Layer(weights, index)
+            layer = Layer(weights, model, index)
             tensors += layer.take("input_layernorm", "attn_norm", self.hidden_size)
             tensors += self.attention(layer)
             tensors += layer.take("post_attention_layernorm", "ffn_norm", self.hidden_size)
             tensors += self.feed_forward(layer)
-        weights.finish("rotary_emb.inv_freq")
+        weights.finish(*self.unused_tensors)
         return tensors
 
     def _add_rope(self, writer: GGUFWriter) -> list[Tensor]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from gguf import GGMLQuantizationType
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quantize
 
 from local_inference.delivery.errors import CheckpointError
 from local_inference.delivery.importer.checkpoint import FLOAT_STORAGE, Floats, StoredTensor, unsupported
@@ -27,10 +27,13 @@ class Tensor:
 
     def type_in(self, precision: str | None) -> GGMLQuantizationType:
         """The type to write. With no `precision` it is the checkpoint's own, so the quantizer sees the same values."""
-        return GGMLQuantizationType["F32" if self.keep_f32 else precision or self.stored_as]
+        kind = GGMLQuantizationType["F32" if self.keep_f32 else precision or self.stored_as]
+        block_values, _ = GGML_QUANT_SIZES[kind]
+        return GGMLQuantizationType.F16 if self.shape[-1] % block_values else kind
 
     def size_in(self, precision: str | None) -> int:
-        return math.prod(self.shape) * (4 if self.type_in(precision) == GGMLQuantizationType.F32 else 2)
+        block_values, block_bytes = GGML_QUANT_SIZES[self.type_in(precision)]
+        return math.prod(self.shape) // block_values * block_bytes
 
     def part(self, name: str, first_row: int, row_count: int) -> "Tensor":
         """Some of the rows as a tensor of their own, for matrices that a checkpoint stores stacked."""
@@ -43,7 +46,8 @@ class Tensor:
     def pieces(self, precision: str | None) -> Iterator[bytes]:
         kind = self.type_in(precision)
         step = max(1, _VALUES_AT_ONCE // (math.prod(self.shape[1:]) * self.row_group)) * self.row_group
-        largest = np.finfo(np.float16 if kind == GGMLQuantizationType.F16 else np.float32).max
+        has_full_range = kind in (GGMLQuantizationType.F32, GGMLQuantizationType.BF16)
+        largest = np.finfo(np.float32 if has_full_range else np.float16).max
         for start in range(0, self.shape[0], step):
             values = self.rows(start, min(start + step, self.shape[0]))
             # Written so that NaN fails too.
@@ -52,7 +56,7 @@ class Tensor:
             if kind == GGMLQuantizationType.BF16:
                 yield (values.view(np.uint32) >> 16).astype("<u2").tobytes()
             else:
-                yield values.astype("<f2" if kind == GGMLQuantizationType.F16 else "<f4", copy=False).tobytes()
+                yield quantize(values, kind).tobytes()
 
 
 @dataclass

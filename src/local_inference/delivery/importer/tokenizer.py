@@ -4,7 +4,14 @@ from gguf import GGUFWriter, TokenType
 
 from local_inference.delivery.errors import CheckpointError
 from local_inference.delivery.importer.checkpoint import CheckpointReader, unsupported
-from local_inference.delivery.importer.tokenizer_files import AddedToken, Token, TokenizerConfig, TokenizerFile, flatten
+from local_inference.delivery.importer.tokenizer_files import (
+    AddedToken,
+    Templates,
+    Token,
+    TokenizerConfig,
+    TokenizerFile,
+    flatten,
+)
 
 _SPACE = "\u2581"
 _BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
@@ -139,20 +146,21 @@ def _add_special_tokens(
     writer.add_add_eos_token(bool(after))
 
 
-def _add_chat_templates(writer: GGUFWriter, checkpoint: CheckpointReader, config: TokenizerConfig) -> None:
-    """Adds the templates. As in transformers, template files win over the template in tokenizer_config.json."""
+def _add_chat_templates(writer: GGUFWriter, checkpoint: CheckpointReader, inline: Templates) -> None:
+    """Adds the templates. As in transformers, template files win over those that are `inline` in a JSON file."""
     templates = {
         "default" if name == "chat_template.jinja" else name.split("/")[1].removesuffix(".jinja"): checkpoint.text(name)
         for name in checkpoint.files
         if name.endswith(".jinja")
     }
-    inline = config.chat_template
     if inline and not templates:
         templates = {"default": inline} if isinstance(inline, str) else {each.name: each.template for each in inline}
     writer.add_chat_template([{"name": name, "template": template} for name, template in templates.items()])
 
 
-def add_bpe_tokenizer(writer: GGUFWriter, checkpoint: CheckpointReader, size: int, end_tokens: list[int]) -> None:
+def add_bpe_tokenizer(
+    writer: GGUFWriter, checkpoint: CheckpointReader, size: int, end_tokens: list[int], processor_template: str | None
+) -> None:
     vocabulary = _Vocabulary(checkpoint, "BPE", size)
     file = vocabulary.file
     pipeline = file.pipeline()
@@ -170,7 +178,7 @@ def add_bpe_tokenizer(writer: GGUFWriter, checkpoint: CheckpointReader, size: in
             raise unsupported(f"the added token {token.content!r:.60} is matched together with the text around it")
     vocabulary.write(writer)
     _add_special_tokens(writer, checkpoint, vocabulary, end_tokens)
-    _add_chat_templates(writer, checkpoint, vocabulary.config)
+    _add_chat_templates(writer, checkpoint, processor_template or vocabulary.config.chat_template)
 
 
 def _mark_word_start(token: str) -> str:

@@ -108,6 +108,9 @@ class NamedTemplate(BaseModel):
     template: str
 
 
+Templates = str | list[NamedTemplate] | None
+
+
 class TokenizerConfig(BaseModel):
     """tokenizer_config.json, or special_tokens_map.json, which has the same fields."""
 
@@ -116,4 +119,4 @@ class TokenizerConfig(BaseModel):
     unk_token: str | Token | None = None
     pad_token: str | Token | None = None
     added_tokens_decoder: dict[NonNegativeInt, AddedToken] = {}
-    chat_template: str | list[NamedTemplate] | None = None
+    chat_template: Templates = None
