@@ -1,8 +1,8 @@
-"""Compare imported models with transformers: token ids, next-token logits and sentence vectors.
+"""Compare imported models with transformers: token ids, next-token logits, sentence vectors and image embeddings.
 
 Needs torch and transformers beside this package. Usage: python benchmarks/import_check.py [CHECK...]
-A check is `random` or one of the catalog ids below, and all run by default. smollm3-3b needs 14 GB of memory and
-20 GB of disk.
+A check is `random`, `projector` or one of the catalog ids below, and all run by default. smollm3-3b needs 14 GB of
+memory and 20 GB of disk.
 """
 
 import argparse
@@ -17,12 +17,17 @@ import numpy as np
 import torch
 import transformers
 from huggingface_hub import snapshot_download
+from PIL import Image, ImageDraw
 from tokenizers import Regex, normalizers, pre_tokenizers
 from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
 
 from local_inference import Catalog, Engine, import_checkpoint
+from local_inference._native.model import Model
+from local_inference._native.projector import Projector
+from local_inference.delivery.importer.files import sees_images
+from local_inference.delivery.projector import find_projector
 
-LANGUAGE_MODELS = ("smollm2-135m", "granite-4.0-350m", "smollm3-3b")
+LANGUAGE_MODELS = ("smollm2-135m", "granite-4.0-350m", "smollm3-3b", "smolvlm-256m")
 EMBEDDING_MODEL = "all-minilm-l6-v2"
 TEXTS = [
     "The capital of France is",
@@ -43,6 +48,7 @@ ODD_TEXTS = [
 ]
 MIXED_TEXTS = 5000
 LOGIT_TOLERANCE = 0.1
+COSINES = {"F32": 0.999, "Q8_0": 0.995}
 
 LLAMA3_ROPE = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}
 LINEAR_ROPE = {"rope_parameters": {"rope_type": "linear", "rope_theta": 500.0, "factor": 4.0}}
@@ -102,7 +108,10 @@ def check_tokens(engine: Engine, tokenizer: transformers.PreTrainedTokenizerFast
 
 
 def reference_logits(folder: str | Path, prompts: list[list[int]]) -> np.ndarray:
-    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    loader = (
+        transformers.AutoModelForImageTextToText if sees_images(Path(folder)) else transformers.AutoModelForCausalLM
+    )
+    model = loader.from_pretrained(folder, dtype=torch.float32)
     return np.array([model(torch.tensor([ids]), use_cache=False).logits[0, -1].numpy() for ids in prompts])
 
 
@@ -167,15 +176,44 @@ def check_embeddings(model_id: str) -> Iterator[Row]:
     yield f"lowest cosine of {len(texts)} texts {cosine:.6f}", cosine >= 0.999
 
 
+def first_tile(path: Path, picture: Image.Image) -> np.ndarray:
+    file = find_projector(path).fetch()
+    projector = Projector(Model(path), file, threads=1, on_gpu=False, kernel_set="", file_bytes=file.stat().st_size)
+    chunks = projector.split(*picture.size, picture.tobytes())
+    first = next(index for index, chunk in enumerate(chunks.describe()) if isinstance(chunk, tuple))
+    return np.frombuffer(chunks.encode(first), np.float32)
+
+
+def check_projector(folder: str, quant: str, lowest_cosine: float) -> Iterator[Row]:
+    """The picture is as large as the model takes, so nothing is resized, and its first tile is compared."""
+    model = transformers.AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32).model
+    tile = model.config.vision_config.image_size
+    picture = Image.new("RGB", (4 * tile, 4 * tile), "ivory")
+    pen = ImageDraw.Draw(picture)
+    pen.ellipse((250, 260, 480, 500), "teal")
+    pen.text((20, 20), "Corner Shop\nMilk 1.20\nBread 2.45\nTotal 3.65", "black", font_size=44)
+    pixels = torch.tensor(np.array(picture)[:tile, :tile] / 127.5 - 1, dtype=torch.float32).permute(2, 0, 1)
+    theirs = model.connector(model.vision_model(pixels[None]).last_hidden_state)[0]
+    with tempfile.TemporaryDirectory() as scratch:
+        path = import_checkpoint(folder, Path(scratch, "model.gguf"), quant=quant)
+        ours = first_tile(path, picture).reshape(theirs.shape)
+    cosines = torch.nn.functional.cosine_similarity(torch.tensor(ours), theirs)
+    found = f"cosine of {len(cosines)} image embeddings: mean {cosines.mean():.5f}, lowest {cosines.min():.5f}"
+    yield found, bool(cosines.min() >= lowest_cosine)
+
+
 def checks_named(name: str) -> dict[str, Iterator[Row]]:
     if name == "random":
         return {f"random {label}": check_variant(*variant) for label, variant in VARIANTS.items()}
+    if name == "projector":
+        folder = checkpoint_of("smolvlm-256m")
+        return {f"{quant} projector": check_projector(folder, quant, lowest) for quant, lowest in COSINES.items()}
     return {name: check_embeddings(name) if name == EMBEDDING_MODEL else check_decoder(checkpoint_of(name))}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checks", nargs="*", default=[*LANGUAGE_MODELS, "random", EMBEDDING_MODEL])
+    parser.add_argument("checks", nargs="*", default=[*LANGUAGE_MODELS, "random", "projector", EMBEDDING_MODEL])
     torch.set_grad_enabled(False)
     transformers.logging.disable_progress_bar()
     failed = False

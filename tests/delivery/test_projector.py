@@ -121,12 +121,14 @@ def test_the_projector_of_other_weights_is_not_taken(manager_for, downloader):
     assert find_projector(manager_for(changed, downloader=downloader).path("medium")) is None
 
 
-def test_the_apps_rule_governs_a_fetch_by_the_engine(manager_for, downloader):
+def test_the_apps_rule_governs_a_fetch_by_the_engine(manager_for, downloader, root, tmp_path):
     allowed = {"medium"}
     path = manager_for(sample_manifest(), downloader=downloader, allow_download=allowed.__contains__).install("medium")
     allowed.clear()
-    with pytest.raises(DownloadNotAllowedError):
-        find_projector(path).fetch()
+    (tmp_path / "link").symlink_to(root)
+    for name in (path, "medium", tmp_path / "link" / path.relative_to(root)):
+        with pytest.raises(DownloadNotAllowedError):
+            find_projector(name).fetch()
     assert downloader.requests == [(MODEL_URL, 0)]
 
 

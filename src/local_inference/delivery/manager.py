@@ -26,10 +26,10 @@ from local_inference.delivery.manifest import MEGABYTE, ModelEntry, ModelInfo
 from local_inference.delivery.names import HubReference, model_id, projector_of
 from local_inference.delivery.network import PERMIT_SECONDS, POLL_SECONDS, SYSTEM_CLOCK, Clock, Network, sleep
 from local_inference.delivery.plan import plan_for
-from local_inference.delivery.projector import projector_in
 from local_inference.delivery.projector.download import ProjectorDownload
 from local_inference.delivery.projector.named import named_projector, record_named_projector
 from local_inference.delivery.projector.record import installed_projector, projector_id
+from local_inference.delivery.projector.status import status_in
 from local_inference.delivery.recheck import recheck
 from local_inference.delivery.store import InstalledModel, ModelStore
 from local_inference.delivery.transport import Downloader, HttpDownloader, shown
@@ -44,7 +44,8 @@ _app_managers: "dict[Path, ModelManager]" = {}
 
 def manager_of(store: ModelStore, name: Name) -> "ModelManager":
     """The app's manager that last returned this model, or else one with the default settings."""
-    return _app_managers.get(store.folder / store.spelling(model_id(name))) or ModelManager(store.root)
+    folder = store.folder / store.spelling(model_id(name))
+    return _app_managers.get(folder.resolve()) or ModelManager(store.root)
 
 
 def _is_foreign(model: InstalledModel, entry: ModelInfo) -> bool:
@@ -134,13 +135,7 @@ class ModelManager:
         entry = self.catalog.get(key)
         if not self._find(key) and isinstance(entry, ModelEntry):
             return InstallStatus(key, "absent", total=entry.projector.size_bytes) if entry.projector else None
-        projector = projector_in(self.store, name)
-        if projector is None:
-            return None
-        if projector.path:
-            return InstallStatus(key, "installed", done=projector.size, total=projector.size, path=projector.path)
-        done, _ = pending_bytes(self.store.staging(projector_id(key)))
-        return InstallStatus(key, "paused" if done else "absent", None, done, projector.size, can_resume=done > 0)
+        return status_in(self.store, name, key)
 
     def start(self, name: Name, *, progress: ProgressCallback | None = None, check_fit: bool = True) -> None:
         """Installs or resumes in the background. A failure shows in `status` and is raised by `wait`."""
@@ -246,7 +241,7 @@ class ModelManager:
     def _hand_over(self, model: InstalledModel, entry: ModelInfo | None) -> None:
         """Leaves what an engine needs to fetch the model's projector."""
         if self._has_own_settings:
-            _app_managers[model.path.parent] = self
+            _app_managers[model.path.parent.resolve()] = self
         record_named_projector(self.store, model, entry)
 
     def _installed(self, key: str) -> InstalledModel:

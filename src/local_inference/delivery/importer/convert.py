@@ -107,7 +107,7 @@ def _write_projector(
     name: str,
     progress: ProgressCallback,
 ) -> None:
-    # A projector works on a thousand patches at once, so fewer bits than 8 would not make it faster.
+    # The quantizer of llama.cpp is for language models, and Q8_0 is simple enough to write directly.
     precision = quant if quant in _FLOATS else "Q8_0"
     writer = _new_writer("clip", name)
     writer.add_type(GGUFType.MMPROJ)

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection
 
-# Best first. Q8_0 is half the download of the others, and is the fastest on a CPU.
+# Best first. Q8_0 is about half the download of F16, and our own CPU kernels take it.
 _PREFERRED = ("q8_0", "f16", "fp16", "bf16", "f32", "fp32")
 _PRECISION = r"(?<![a-z0-9])(b?fp?(16|32)|(ud-)?i?q\d(_[a-z0-9]{1,2})*)(?![a-z0-9])"
 
