@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 from local_inference.core.checks import as_path
 from local_inference.delivery.errors import StorageError, as_storage_error
 from local_inference.delivery.names import is_file_name, is_model_id
-from local_inference.system.files import atomic_write, data_folder
+from local_inference.system.files import atomic_write, data_folder, when_free
 
 RECORD_NAME = "installed.json"
 RECORD_FORMAT = 1
+_IN_USE_SECONDS = 1.0
 
 
 class InstalledFile(NamedTuple):
@@ -105,13 +106,43 @@ class ModelStore:
         path.chmod(model.path.stat().st_mode & 0o644)
 
     def forget(self, model_id: str) -> None:
-        (self.folder / model_id / RECORD_NAME).unlink(missing_ok=True)
+        when_free(lambda: (self.folder / model_id / RECORD_NAME).unlink(missing_ok=True))
 
     def delete(self, model_id: str) -> None:
+        """Deletes the model's folder. If Windows has a file of it in use, raises StorageError and deletes nothing."""
         import shutil
 
         folder = self.folder / model_id
-        if folder.is_symlink():
+        if _is_link(folder):
             folder.unlink()
-        else:
-            shutil.rmtree(folder)
+            return
+        model = None
+        with suppress(StorageError):
+            model = self.record(model_id)
+
+        def delete_weights() -> None:
+            for path in folder.rglob("*"):
+                if path.is_file():
+                    # This changes nothing, but fails on a file that is open.
+                    os.rename(path, path)
+            if model:
+                # A loaded model's file is mapped and not open, which shows only in the attempt to delete it.
+                model.path.unlink(missing_ok=True)
+
+        try:
+            when_free(delete_weights, _IN_USE_SECONDS)
+        except PermissionError as error:
+            raise StorageError(
+                f"{model_id} was not removed, since {error.filename} is in use or protected ({error.strerror}). "
+                "Close the programs that have the model loaded, and try again."
+            ) from error
+        when_free(lambda: shutil.rmtree(folder))
+
+
+def _is_link(path: Path) -> bool:
+    """Whether it is a symbolic link, or a Windows junction, which `is_symlink` takes for a folder."""
+    try:
+        os.readlink(path)
+    except (OSError, ValueError):
+        return False
+    return True

@@ -1,15 +1,19 @@
 """The user's folders, and writes that a crash cannot leave half done."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 import platformdirs
 
 _APP = "local-inference"
 TEMPORARY_SUFFIX = ".partial"
+_BUSY_SECONDS = 5.0
+_RETRY_SECONDS = 0.005
+_Outcome = TypeVar("_Outcome")
 
 
 def data_folder() -> Path:
@@ -22,6 +26,20 @@ def cache_folder() -> Path:
     """The folder for what can be rebuilt."""
     cache = os.environ.get("LOCAL_INFERENCE_CACHE")
     return Path(cache) if cache else platformdirs.user_cache_path(_APP, appauthor=False)
+
+
+def when_free(action: Callable[[], _Outcome], seconds: float | None = None) -> _Outcome:
+    """Does `action` to a file, and tries again for some seconds while that is denied.
+
+    Windows, and the folders that it shares, will not replace or delete a file that a reader or a virus scanner has
+    open, nor open one that is being replaced.
+    """
+    deadline = time.monotonic() + (seconds or _BUSY_SECONDS)
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return action()
+        time.sleep(_RETRY_SECONDS)
+    return action()
 
 
 def sync_to_disk(path: Path) -> None:
@@ -45,6 +63,6 @@ def atomic_write(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
             if durable:
                 file.flush()
                 os.fsync(descriptor)
-        os.replace(temporary, path)
+        when_free(lambda: os.replace(temporary, path))
     finally:
         Path(temporary).unlink(missing_ok=True)

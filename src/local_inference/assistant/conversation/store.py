@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -12,11 +12,13 @@ from filelock import FileLock
 from local_inference.assistant.conversation.snapshot import MAX_SNAPSHOT_BYTES, SAFE_ID, Snapshot
 from local_inference.assistant.errors import SnapshotError, StoreConflictError
 from local_inference.core.checks import as_path
-from local_inference.system.files import TEMPORARY_SUFFIX, atomic_write, data_folder
+from local_inference.system.files import TEMPORARY_SUFFIX, atomic_write, data_folder, when_free
 
 Stamp: TypeAlias = tuple[int, int, int]
 """Tells one write of a file from another."""
 _LOCK_SECONDS = 30
+# Long enough to outlast a save's rename, and short enough to list a folder with files that may not be read.
+_OPEN_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,12 @@ class FileStore:
         """Raises `SnapshotError` if the conversation is missing or damaged."""
         path = self._path(conversation_id)
         try:
-            with path.open("rb") as file:
+            with when_free(lambda: path.open("rb"), _OPEN_SECONDS) as file:
                 status = os.fstat(file.fileno())
-                snapshot = Snapshot.parse(file.read(min(status.st_size, MAX_SNAPSHOT_BYTES + 1)))
+                data = file.read(min(status.st_size, MAX_SNAPSHOT_BYTES + 1))
         except OSError as error:
             raise SnapshotError(f"The conversation {path} cannot be opened: {error.strerror}.") from None
+        snapshot = Snapshot.parse(data)
         if isinstance(snapshot, SnapshotError):
             raise SnapshotError(f"{path} was left as it is. {snapshot}")
         # A copy of a file is a conversation of its own.
@@ -82,8 +85,9 @@ class FileStore:
             return _stamp(path)
 
     def delete(self, conversation_id: str) -> None:
+        path = self._path(conversation_id)
         with self._writing():
-            self._path(conversation_id).unlink(missing_ok=True)
+            when_free(lambda: path.unlink(missing_ok=True))
 
     def claim(self, question_id: str) -> bool:
         """Take the one right to run a confirmed call. False if any process has taken it before."""
@@ -102,7 +106,8 @@ class FileStore:
     def _sweep(self) -> None:
         """Remove what killed writers left. Under the lock, no other write is under way."""
         for leftover in self.folder.glob(f".*{TEMPORARY_SUFFIX}"):
-            leftover.unlink()
+            with suppress(PermissionError):  # A virus scanner may have it open.
+                leftover.unlink()
         self._swept = True
 
     @contextmanager
@@ -128,7 +133,7 @@ class FileStore:
 
 def _stamp(path: Path) -> Stamp | None:
     try:
-        return _stamp_of(path.stat())
+        return _stamp_of(when_free(path.stat, _OPEN_SECONDS))
     except FileNotFoundError:
         return None
 
