@@ -83,3 +83,13 @@ def test_this_machine(tmp_path):
     found = machine.probe_machine(tmp_path / "not" / "made")
     assert 0 < found.available_memory <= found.physical_memory
     assert found.free_disk > 0
+
+
+@pytest.mark.parametrize(
+    ("efficient", "allowed", "cores"),
+    [("2-3,6-7", range(8), 2), ("3,7", range(8), 3), ("2-3,6-7", [1, 2, 3], 1), ("2-3,6-7", [2, 3], 2)],
+)
+def test_efficiency_cores_count_only_where_there_are_no_others(system, efficient, allowed, cores):
+    system({"sys/devices/cpu_atom/cpus": efficient}, allowed)
+    assert machine.usable_cores() == cores
+    assert machine.usable_cores(with_efficiency_cores=True) == len({cpu % 4 for cpu in allowed})

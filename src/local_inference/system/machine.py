@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
 from local_inference.core.errors import ModelLoadError
+from local_inference.system import performance_cores
 from local_inference.system.progress import size_text
 
 _SYSTEM = Path("/")
@@ -123,19 +124,31 @@ def _cpu_quotas() -> Iterator[int]:
             yield quota // period
 
 
-def _physical_cores() -> int:
+def _efficiency_cpus() -> set[int]:
+    """The CPUs of an Intel processor's efficiency cores, which Linux lists as in `4-11,14`."""
+    spans = re.findall(r"(\d+)(?:-(\d+))?", _read(_SYSTEM / "sys/devices/cpu_atom/cpus"))
+    return {cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)}
+
+
+def _physical_cores(with_efficiency_cores: bool) -> int:
     if hasattr(os, "sched_getaffinity"):
         cpus = _SYSTEM / "sys/devices/system/cpu"
         allowed = os.sched_getaffinity(0)
+        if not with_efficiency_cores:
+            allowed = (allowed - _efficiency_cpus()) or allowed
         return len({_read(cpus / f"cpu{cpu}/topology/thread_siblings_list") or str(cpu) for cpu in allowed})
     import psutil
 
-    return psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    every_core = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    return every_core if with_efficiency_cores else performance_cores.count() or every_core
 
 
-def usable_cores() -> int:
-    """Physical cores that this process may use, within its affinity and its container's CPU quota."""
-    return max(1, min([_physical_cores(), *_cpu_quotas()]))
+def usable_cores(*, with_efficiency_cores: bool = False) -> int:
+    """Physical cores that this process may use, within its affinity and its container's CPU quota.
+
+    Efficiency cores are left out, since a model's threads work in step and would all wait for those.
+    """
+    return max(1, min([_physical_cores(with_efficiency_cores), *_cpu_quotas()]))
 
 
 def shortfalls(machine: Machine, *, ram: int = 0, available_memory: int = 0, disk: int = 0) -> list[Shortfall]:
