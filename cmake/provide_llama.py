@@ -16,6 +16,7 @@ from pathlib import Path
 REQUIREMENTS = Path(__file__).with_name("llama-requirements.txt")
 PROJECT_SETTINGS = Path(__file__).with_name("llama_libraries_only.cmake")
 MEMORY_PER_JOB = 2**30
+HAS_SHORT_PATHS = sys.platform == "win32"
 
 
 def cache_folder(flags: list[str]) -> Path:
@@ -31,7 +32,8 @@ def jobs() -> int:
     sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
     from local_inference.system.machine import probe_machine, usable_cores
 
-    return max(1, min(usable_cores(), (probe_machine().available_memory or 0) // MEMORY_PER_JOB))
+    cores = usable_cores(with_efficiency_cores=True)
+    return max(1, min(cores, (probe_machine().available_memory or 0) // MEMORY_PER_JOB))
 
 
 def announce(text: str) -> None:
@@ -48,6 +50,14 @@ def build(folder: Path, flags: list[str]) -> None:
         [*flags, f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={PROJECT_SETTINGS.absolute().as_posix()}"]
     )
     env["CMAKE_BUILD_PARALLEL_LEVEL"] = count = env.get("CMAKE_BUILD_PARALLEL_LEVEL") or str(jobs())
+    options = []
+    if HAS_SHORT_PATHS:
+        # A path has room for 259 characters, and llama.cpp's longest take 191. pip's present resolver unpacks
+        # them 69 deep in the temporary folder, and its older one 36, which leaves 32 for that folder.
+        options.append("--use-deprecated=legacy-resolver")
+        env["TMPDIR"] = min(os.path.realpath(tempfile.gettempdir()), str(Path.home()), key=len)
+        # The older one fails on a constraint for any other package. Our one package is pinned by its hash.
+        env["PIP_CONSTRAINT"] = os.devnull
     announce(f"Compiling llama.cpp (parallel jobs: {count}). This takes minutes, once: it is kept in {folder}.")
 
     def pip(*arguments: object) -> None:
@@ -59,7 +69,7 @@ def build(folder: Path, flags: list[str]) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         staged = Path(scratch, "staged")
         # pip's wheel cache ignores CMAKE_ARGS, so it would hand back a build with other flags.
-        pip("wheel", "--no-cache-dir", "--no-binary=llama-cpp-python", "-w", staged, "-r", REQUIREMENTS)
+        pip("wheel", *options, "--no-cache-dir", "--no-binary=llama-cpp-python", "-w", staged, "-r", REQUIREMENTS)
         pip("install", "--no-compile", "--no-user", "--target", staged / "prefix", *staged.glob("*.whl"))
         # Another build may have finished first.
         if not folder.exists():
