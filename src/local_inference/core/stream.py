@@ -40,13 +40,11 @@ class Feed(Generic[Item, Result]):
 
     def finish(self, result: Result) -> None:
         self._result = result
-        self.done = True
-        self._wake()
+        self._mark_done()
 
     def fail(self, error: BaseException) -> None:
         self._error = error
-        self.done = True
-        self._wake()
+        self._mark_done()
 
     def cancel(self) -> None:
         if not self.done and not self.cancelled:
@@ -94,6 +92,12 @@ class Feed(Generic[Item, Result]):
             raise
         finally:
             self._wakers.discard(wake)
+
+    def _mark_done(self) -> None:
+        self.done = True
+        # A stream that is kept must not keep the engine's weights.
+        self.on_cancel = lambda: None
+        self._wake()
 
     def _check_process(self) -> None:
         if os.getpid() != self._process:
