@@ -1,9 +1,11 @@
-"""What any engine promises, checked on the scripted one and on the real one."""
+"""What any engine promises, checked on the scripted one, on llama.cpp and on LiteRT-LM."""
 
 import asyncio
 
 import pytest
+import tiny_litertlm
 
+import local_inference
 from local_inference import EmptyPromptError, EngineClosedError, InvalidArgumentError, PromptTooLongError
 from local_inference.testing import MemoryPrefixStore, Output, ScriptedEngine
 
@@ -12,8 +14,8 @@ TEXT = " five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen,
 CONTEXT = 256
 
 
-@pytest.fixture(params=["scripted", "real"])
-def open_engine(request):
+@pytest.fixture(params=["scripted", "real", "litert"])
+def open_engine(request, tmp_path):
     """Opens an engine whose first reply, if `slow`, does not end by itself before the test can cancel it."""
     opened = []
 
@@ -21,6 +23,10 @@ def open_engine(request):
         if request.param == "scripted":
             script = [Output(TEXT, pause_after=1)] * slow + [TEXT] * 3
             opened.append(ScriptedEngine(script, context_tokens=CONTEXT, prefix_store=store))
+        elif request.param == "litert":
+            scripts = [[last, *(f" {word}" for word in TEXT.split())] for last in sorted(set(PROMPT))]
+            path = tiny_litertlm.write(tmp_path / f"{len(opened)}.litertlm", *scripts, context=2**16)
+            opened.append(local_inference.open_engine(path, context_tokens=None if slow else CONTEXT, threads=1))
         else:
             from local_inference import Engine
 
@@ -79,6 +85,8 @@ def test_the_engine_is_usable_after_a_cancel(open_engine, leave):
 
 
 def test_a_prefix_comes_back_from_the_store(open_engine):
+    if not open_engine().info.capabilities.stored_prefixes:
+        pytest.skip("This engine stores no prefix, and refuses a store.")
     store, prefix = MemoryPrefixStore(), PROMPT * 6
     with open_engine(store=store) as engine:
         assert engine.prepare_prefix(prefix).reused_tokens == 0

@@ -45,22 +45,17 @@ _TOOLS: list[Tool] = [get_temperature, save_note]
 
 
 def run_checks(load: Callable[[], ChatModel]) -> Iterator[CheckResult]:
-    """Run every check. `load` is called twice, and both models must share a prefix store that starts empty."""
+    """Run every check. Where the engine stores prefixes, `load` is called twice, for one store that starts empty."""
     with load() as model:
         profile = model.profile
         yield CheckResult(
             "template", profile.supports_tools, profile.family + (", prompted" if profile.prompted else "")
         )
-        for check in (
-            _speeds,
-            _plain_chat,
-            _response_schema,
-            _auto_call,
-            _required_call,
-            _verbatim_string,
-            _tool_round,
-        ):
+        with_grammars = [_response_schema] if model.engine.info.capabilities.grammars else []
+        for check in (_speeds, _plain_chat, *with_grammars, _auto_call, _required_call, _verbatim_string, _tool_round):
             yield _attempt(check, model)
+        if not model.engine.info.capabilities.stored_prefixes:
+            return
         _attempt(_prefix_restore, model)
     with load() as model:
         yield _attempt(_prefix_restore, model)

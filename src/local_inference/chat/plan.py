@@ -4,10 +4,11 @@ import copy
 import re
 from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from local_inference.chat.errors import MessageError
-from local_inference.chat.messages import Message
+from local_inference.chat.messages import Message, ToolCall
 from local_inference.chat.options import ChatOptions, check_options, choose, json_schema_of
 from local_inference.chat.predict.predictor import ReplyPredictor
 from local_inference.chat.profile import Profile
@@ -16,8 +17,10 @@ from local_inference.chat.prompts.reasoning import switches
 from local_inference.chat.prompts.renderer import Setting, encode_variables, today
 from local_inference.chat.prompts.reply_start import Dialogue, ReplyStart, start_reply
 from local_inference.chat.reply import Expectation
+from local_inference.chat.syntax.writer import call_parts
 from local_inference.core import exact_json
 from local_inference.core.checks import string_tuple
+from local_inference.core.errors import InvalidArgumentError
 from local_inference.core.prompt import Prompt
 from local_inference.core.sampling import Sampling
 from local_inference.engine.contract import BaseEngine, EngineInfo
@@ -45,8 +48,13 @@ class ChatPlan:
         self._budget = None if isinstance(thinking, bool) or not thinking else thinking
         variables = encode_variables({**switches(bool(thinking)), **(options.get("template_variables") or {})})
         tools = profile.usable(options.get("tools"))
-        self._setting = Setting(tools, bool(thinking), options.get("now") or today(), variables, date_last=True)
         self._mode, self._allowed = choose(tools, options.get("tool_choice"))
+        _check_abilities(engine.info, options, may_call=self._mode != "none")
+        self._has_grammars = engine.info.capabilities.grammars
+        if self._mode == "none" and not self._has_grammars:
+            # Nothing else keeps the model from calling them.
+            tools = ()
+        self._setting = Setting(tools, bool(thinking), options.get("now") or today(), variables, date_last=True)
         self.messages = messages
         """The caller's, without the instruction that a schema adds."""
         self._messages = messages
@@ -86,7 +94,22 @@ class ChatPlan:
         declinable = self._profile.syntax.empty_section or self._profile.syntax.no_call_tool is not None
         return declinable and self._mode == "auto" and self.options.get("constrain", True)
 
+    @property
+    def lead_in(self) -> str:
+        """The start of a required call, which we write for the model where no grammar can make it."""
+        if self._has_grammars or self._mode != "required" or self.expected.thinking != "off":
+            return ""
+        syntax = self.expected.syntax
+        name = self._allowed[0].name
+        parts = takewhile(lambda part: part.kind != "name", call_parts(syntax, [ToolCall(name, {}, id="")]))
+        opening = syntax.lead + "".join(part.text for part in parts)
+        # A space belongs to the token after it.
+        return opening + name if len(self._allowed) == 1 else opening.rstrip(" ")
+
     def without_calls(self) -> "ChatPlan":
+        if not self._has_grammars:
+            options: ChatOptions = {**self.options, "tools": self._allowed, "stop": self.stop, "tool_choice": "none"}
+            return ChatPlan(self._profile, self._engine, self.messages, options)
         plan = copy.copy(self)
         plan.expected = replace(self.expected, mode="none")
         return plan
@@ -159,6 +182,21 @@ class ChatPlan:
         if self.options.get("store_prefix", True) or not prompt.lasting:
             return prompt
         return replace(prompt, marks=(prompt.lasting, *prompt.marks), lasting=0)
+
+
+def _check_abilities(info: EngineInfo, options: ChatOptions, *, may_call: bool) -> None:
+    able = info.capabilities
+    if may_call and not able.known_ends:
+        raise InvalidArgumentError(
+            f"{info.name} cannot be given tools: a reply that was cut off cannot be told from a finished one, "
+            f"so only a part of its calls might run. The cause is that {info.why_ends_are_unknown}."
+        )
+    if options.get("constrain", options.get("schema") is not None) and not able.grammars:
+        asked = "constrain=True" if options.get("schema") is None else "a schema"
+        raise InvalidArgumentError(
+            f"{info.name} runs on {info.runtime_id}, which cannot take a grammar, and {asked} needs one. "
+            "Use a GGUF model or, in Python, pass constrain=False to have the reply only validated."
+        )
 
 
 def _is_unfinished_json(text: str) -> bool:

@@ -25,6 +25,7 @@ from local_inference.chat.tools import Tool
 from local_inference.chat.values.answer_text import AnswerText
 from local_inference.chat.values.repetition import RepetitionWatch
 from local_inference.chat.values.said import Said
+from local_inference.core.errors import LocalInferenceError
 from local_inference.core.result import GenerationResult
 from local_inference.schema.document import JsonSchema
 from local_inference.schema.grammar import Grammar
@@ -87,7 +88,7 @@ class ReplyReader:
 
     def finish(self, generation: GenerationResult) -> tuple[Sequence[ChatEvent], ChatResult]:
         """The last events, and a result whose calls and answer are whole, but not yet judged."""
-        cut_off = generation.finish_reason not in ("stop_token", "stop_string")
+        cut_off = generation.finish_reason not in ("stop_token", "stop_string", "unknown")
         events = list(self._shown(self._parser.finish(cut_off=cut_off)))
         reply = self._parser.reply
         cut_off = cut_off or (reply.error is not None and generation.finish_reason == "stop_string")
@@ -110,7 +111,7 @@ class ReplyReader:
             return events, replace(result, finish_reason="error", cut_off=True, error=stuck)
         if cut_off:
             return events, result
-        if error := reply.error or self._forbidden(reply.calls):
+        if error := reply.error or self._forbidden(reply.calls) or self._doubt(result, reply.calls):
             return events, replace(result, error=error)
         if reply.calls:
             calls = tuple(ToolCall(call.name, call.arguments) for call in reply.calls)
@@ -147,6 +148,17 @@ class ReplyReader:
         if answer.error and not result.cut_off:
             return replace(result, error=ExtractionError(f"The reply is not JSON: {answer.error}"))
         return result
+
+    def _doubt(self, result: ChatResult, calls: Sequence[ParsedCall]) -> LocalInferenceError | None:
+        """Where it is unknown why a reply ended, more calls may have been due, or more digits of a bare number."""
+        if result.finish_reason != "unknown":
+            return None
+        unknown = "The runtime did not say why the reply ended, so it may have been cut off"
+        if calls:
+            return CallParseError(f"{unknown}, and its calls are not to be run.")
+        if self._answer and result.text.rstrip()[-1:].isdigit():
+            return ExtractionError(f"{unknown} inside its number.")
+        return None
 
     def _forbidden(self, calls: Sequence[ParsedCall]) -> CallParseError | None:
         """What a grammar would have prevented."""

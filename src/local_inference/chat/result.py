@@ -26,7 +26,8 @@ class ChatResult:
     a `CallParseError` (a call is unreadable or not allowed), a `ToolArgumentsError` (the reply's calls are
     then in `rejected_calls`) or an `ExtractionError`. With a response schema, `value` is the parsed text.
     With the option `call_odds`, `certainty` has the odds that the model gave a call, and its chances for `raw`.
-    `stop` is the stop string that ended the reply, if one did.
+    `stop` is the stop string that ended the reply, if one did. A reply whose `finish_reason` is `unknown` may or may
+    not be whole: it is not marked `cut_off`, and any calls in it are an `error`.
     """
 
     text: str = ""

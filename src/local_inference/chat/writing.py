@@ -65,12 +65,15 @@ class ReplyWriter:
     def _generate(self, plan: ChatPlan) -> Steps[ChatEvent, ChatResult]:
         expected = plan.expected
         options = plan.options
-        constrained = self._constrained and (expected.tools or expected.schema is not None)
+        has_grammars = self._engine.info.capabilities.grammars
+        constrained = self._constrained and has_grammars and (expected.tools or expected.schema is not None)
         grammar = expected.grammar(self._grammar_options, self._said) if constrained else None
         reader = self._reader = ReplyReader(expected, self._said, self._grammar_options.limits)
-        _log.debug("Prompt: %r", plan.prompt.text)
+        lead_in = plan.lead_in
+        prompt = replace(plan.prompt, text=plan.prompt.text + lead_in)
+        _log.debug("Prompt: %r", prompt.text)
         generation = self._engine.generate(
-            plan.prompt,
+            prompt,
             max_tokens=options.get("max_tokens", DEFAULT_MAX_TOKENS),
             stop=plan.stop,
             grammar=grammar,
@@ -90,7 +93,10 @@ class ReplyWriter:
             if reader.is_stuck:
                 generation.cancel()
 
+        if lead_in:
+            yield feed(lead_in)
         generated: GenerationResult = yield Relay(generation, feed)
+        generated = replace(generated, text=lead_in + generated.text)
         _log.debug("Output (%s): %r", generated.finish_reason, generated.text)
         events, result = reader.finish(generated)
         yield events

@@ -34,7 +34,7 @@ from local_inference.cli.reports import json_line, reply_fields
 from local_inference.core.errors import GenerationError, LocalInferenceError, PromptTooLongError
 from local_inference.engine.open import open_engine
 from local_inference.engine.request import DEFAULT_MAX_TOKENS
-from local_inference.server.settings import DEFAULT_SLOTS
+from local_inference.server.settings import default_slots
 
 _TEXTS_AT_A_TIME = 256
 _LINE_FORMS = 'Write a string, a list of messages, or an object with "prompt" or "messages" and, if you like, "id".'
@@ -54,7 +54,7 @@ def batch(
     think: Think = False,
     max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
     temperature: Temperature = None,
-    slots: Slots = DEFAULT_SLOTS,
+    slots: Slots = None,
     template: TemplateFile = None,
     context_tokens: ContextTokens = None,
     threads: Threads = None,
@@ -67,6 +67,7 @@ def batch(
     options = reply_options(tools, schema, think, max_tokens, temperature, seed=None)
 
     failures = 0
+    slots = slots or default_slots(model)
     engine_options = {"slots": slots, "context_tokens": context_tokens, "threads": threads, "prefix_store": False}
     engine_options["parked_bytes"] = 0  # No conversation of a batch returns.
     with load_model(model, template, **engine_options) as loaded, _counter(len(entries)) as count:

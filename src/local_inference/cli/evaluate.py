@@ -144,10 +144,11 @@ def check(model: ModelName, template: TemplateFile = None, threads: Threads = No
     """Try chat, grammars, a tool round and the prefix store on a model. Exits with 1 if any of them fails."""
     from local_inference import PrefixStore
     from local_inference.chat.live_checks import run_checks
+    from local_inference.engine.open import is_litert
 
     passed = True
     with tempfile.TemporaryDirectory() as folder:
-        store = PrefixStore(Path(folder))
+        store = False if is_litert(model) else PrefixStore(Path(folder))
         for finding in run_checks(lambda: load_model(model, template, threads=threads, prefix_store=store)):
             print(printable(f"{'pass' if finding.passed else 'FAIL'}  {finding.name:<16} {finding.detail}"), flush=True)
             passed = passed and finding.passed

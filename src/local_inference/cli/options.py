@@ -10,12 +10,13 @@ import typer
 from local_inference.cli.inputs import load_tools, read_schema, read_text
 from local_inference.cli.progress import progress_bar
 from local_inference.core.sampling import Sampling
+from local_inference.server.settings import DEFAULT_SLOTS
 
 if TYPE_CHECKING:
     from local_inference.chat.model import ChatModel
 
 ModelName = Annotated[
-    str, typer.Argument(help="A catalog id, a .gguf file, a safetensors folder or hf:owner/repo[/file.gguf].")
+    str, typer.Argument(help="A catalog id, a .gguf or .litertlm file, a safetensors folder or hf:owner/repo[/file].")
 ]
 ToolsFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A Python file with tools or toolkits, or JSON in OpenAI's form.")
@@ -28,7 +29,10 @@ Think = Annotated[bool, typer.Option("--think", help="Let the model reason first
 MaxTokens = Annotated[int, typer.Option(min=1, help="The most tokens in a reply.")]
 Temperature = Annotated[float | None, typer.Option(help="Sample instead of taking the likeliest token.")]
 ContextTokens = Annotated[int | None, typer.Option(min=1, help="The size of the context.")]
-Slots = Annotated[int, typer.Option(min=1, help="How many replies run at once. They share the one context.")]
+Slots = Annotated[
+    int | None,
+    typer.Option(min=1, help=f"Replies at once, in one context; by default {DEFAULT_SLOTS}, or 1 on LiteRT-LM."),
+]
 Threads = Annotated[int | None, typer.Option(min=1, help="The number of threads; by default, the physical cores.")]
 
 

@@ -14,7 +14,7 @@ from local_inference.engine.open import open_engine
 from local_inference.engine.request import DEFAULT_MAX_TOKENS
 from local_inference.server.guard import as_hosts, as_origins
 from local_inference.server.runner import DEFAULT_HOST, listen, run, url_of
-from local_inference.server.settings import DEFAULT_MAX_REQUESTS, DEFAULT_PORT, DEFAULT_SLOTS, MAX_REQUESTS
+from local_inference.server.settings import DEFAULT_MAX_REQUESTS, DEFAULT_PORT, MAX_REQUESTS, default_slots
 
 
 def serve(
@@ -34,7 +34,7 @@ def serve(
         str | None, typer.Option(metavar="MODEL", help="A second model, for /v1/embeddings.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="What clients see the model called.")] = None,
-    slots: Slots = DEFAULT_SLOTS,
+    slots: Slots = None,
     max_requests: Annotated[
         int, typer.Option(min=1, max=MAX_REQUESTS, help="Open requests, past which the answer is 429.")
     ] = DEFAULT_MAX_REQUESTS,
@@ -51,6 +51,7 @@ def serve(
     hosts = tuple(as_hosts(allow_host or ()))
     origins = as_origins(allow_origin or ())
     template_text = read_text(template) if template else None
+    slots = slots or default_slots(model)
     with ExitStack() as stack:
         listener = stack.enter_context(listen(host, port, api_key=api_key))
         with progress_bar() as progress:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-FinishReason = Literal["stop_token", "stop_string", "max_tokens", "context_full", "cancelled", "error"]
+FinishReason = Literal["stop_token", "stop_string", "max_tokens", "context_full", "cancelled", "error", "unknown"]
 ReuseSource = Literal["nothing", "context", "checkpoint", "disk"]
 
 
@@ -79,7 +79,10 @@ class Certainty:
 
 @dataclass(frozen=True)
 class GenerationResult:
-    """A finished generation. `stop` is the stop string or the end token that ended it, if one did."""
+    """A finished generation. `stop` is the stop string or the end token that ended it, if one did.
+
+    The reason is `unknown` where a runtime stopped by itself and did not say why: the text may or may not be whole.
+    """
 
     text: str
     finish_reason: FinishReason

@@ -17,6 +17,7 @@ CHECKS: dict[str, tuple[str, Check]] = {
     "native.files": ("Bundled libraries", installation.native_files),
     "native.hashes": ("Library hashes", installation.native_hashes),
     "native.clash": ("Other llama.cpp", installation.clash),
+    "litert": ("LiteRT-LM", installation.litert),
     "cpu": ("CPU variant", hardware.cpu),
     "gpu": ("GPU", hardware.gpu),
     "threads": ("Threads", hardware.threads),
@@ -26,6 +27,7 @@ CHECKS: dict[str, tuple[str, Check]] = {
     "model.file": ("Model file", model.file),
     "model.family": ("Model family", model.family),
     "model.fit": ("Model fit", model.fit),
+    "model.runtime": ("Model runtime", model.runtime),
 }
 
 

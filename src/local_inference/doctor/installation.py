@@ -66,6 +66,17 @@ def native_load(subject: Subject) -> Finding:
     return Finding("ok", f"Loaded from {native['folder']}")
 
 
+def litert(subject: Subject) -> Finding:
+    if not (installed_version("litert-lm-api") or subject.runs_on_litert):
+        raise Skip("The litert extra, which only .litertlm models need, is not installed.")
+    version = subject.litert_or_error
+    if isinstance(version, ProbeError):
+        from local_inference.engine.open import LITERT_INSTALL
+
+        return Finding("error" if subject.runs_on_litert else "warning", str(version), f"Run: {LITERT_INSTALL}")
+    return Finding("ok", f"Version {version} loads.")
+
+
 def pin(subject: Subject) -> Finding:
     commit = subject.native["commit"]
     if len(commit) >= 7 and LLAMA_COMMIT.startswith(commit):

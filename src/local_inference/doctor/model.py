@@ -6,7 +6,7 @@ from local_inference.core.errors import LocalInferenceError
 from local_inference.delivery.names import is_model_id, model_id
 from local_inference.delivery.resolve import classify
 from local_inference.doctor.probe import ProbeError
-from local_inference.doctor.report import Finding
+from local_inference.doctor.report import Finding, Skip
 from local_inference.doctor.subject import Subject
 from local_inference.system.machine import ModelFitError, check_memory
 from local_inference.system.progress import size_text
@@ -38,7 +38,9 @@ def file(subject: Subject) -> Finding:
     if path is None:
         return _absent(subject.model)
     if isinstance(path, LocalInferenceError):
-        return Finding("error", str(path), "Name a catalog id, a .gguf file, a checkpoint's folder or hf:owner/repo.")
+        return Finding("error", str(path), "Name a catalog id, a model's file, a checkpoint's folder or hf:owner/repo.")
+    if subject.runs_on_litert and isinstance(subject.litert_or_error, ProbeError):
+        raise Skip(f"{path} cannot be read, since LiteRT-LM did not load.")
     header = subject.header_or_error
     if isinstance(header, ProbeError):
         return Finding(
@@ -68,6 +70,16 @@ def family(subject: Subject) -> Finding:
     return Finding("ok", f"Calls are in the {profile.family} syntax, and tools are described by {shown_by}.")
 
 
+def runtime(subject: Subject) -> Finding:
+    copy_error = subject.header["copy_error"]
+    if not subject.runs_on_litert:
+        return Finding("ok", "It runs on llama.cpp.")
+    if copy_error:
+        found = f"It runs on LiteRT-LM with no tools, and it will be unknown why a reply ends: {copy_error}."
+        return Finding("warning", found, "Make room for its working copy, or set LOCAL_INFERENCE_CACHE.")
+    return Finding("ok", "It runs on LiteRT-LM, from a working copy. Its calls are validated, with no grammar.")
+
+
 def fit(subject: Subject) -> Finding:
     from local_inference.delivery.manager import ModelManager
 
@@ -78,7 +90,9 @@ def fit(subject: Subject) -> Finding:
     header = subject.header
     needed = header["size"] + header["cache_bytes"]
     found = f"It needs at least {size_text(needed)} with a context of {header['context_tokens']:,} tokens"
-    if gpus := subject.native["gpus"]:
+    if subject.runs_on_litert:
+        found = f"It has a context of {header['context_tokens']:,} tokens, and its weights need {size_text(needed)}"
+    elif gpus := subject.native["gpus"]:
         free = sum(free for _, _, free, _ in gpus)
         if needed > free:
             fix = "Keep some layers on the CPU with gpu_layers, or use a smaller model."

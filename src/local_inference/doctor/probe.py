@@ -1,4 +1,4 @@
-"""Asks llama.cpp what it sees. That is done in a child process, since a damaged library or driver can kill one."""
+"""Asks a runtime what it sees. That is done in a child process, since a damaged library or driver can kill one."""
 
 import ctypes
 import json
@@ -40,6 +40,8 @@ class NativeFacts(TypedDict):
 
 
 class HeaderFacts(TypedDict):
+    """`copy_error` says why a `.litertlm` file can get no working copy."""
+
     architecture: str
     size: int
     context_tokens: int
@@ -49,6 +51,7 @@ class HeaderFacts(TypedDict):
     tool_template: str | None
     bos: str
     eos: str
+    copy_error: str | None
 
 
 def _load_error(path: str) -> str | None:
@@ -111,7 +114,53 @@ def model_facts(path: str) -> HeaderFacts:
         "tool_template": facts.tool_template,
         "bos": bos,
         "eos": eos,
+        "copy_error": None,
     }
+
+
+def litert_version() -> str:
+    from importlib import metadata
+
+    from local_inference.engine.open import require_litert
+
+    require_litert()
+    import litert_lm  # type: ignore[import-untyped]
+
+    # Any call loads its library.
+    litert_lm.set_min_log_severity(litert_lm.LogSeverity.SILENT)
+    return metadata.version("litert-lm-api")
+
+
+def litert_model_facts(path: str) -> HeaderFacts:
+    from pathlib import Path
+
+    from local_inference.engine.open import require_litert
+
+    require_litert()
+    from local_inference.engine.litert.file import LiteRTFile
+    from local_inference.engine.litert.load import context_sizes
+    from local_inference.engine.litert.tokenizer import PromptTokenizer
+    from local_inference.engine.litert.working_copy import check_room
+
+    file = LiteRTFile(Path(path))
+    special = PromptTokenizer(file, file.vocabulary).special
+    facts: HeaderFacts = {
+        "architecture": file.architecture,
+        "size": file.size,
+        "context_tokens": context_sizes(file, None)[0],
+        "cache_bytes": 0,
+        "embeds": False,
+        "template": file.chat_template,
+        "tool_template": None,
+        "bos": special.bos,
+        "eos": special.eos,
+        "copy_error": None,
+    }
+    try:
+        check_room(file)
+    except OSError as error:
+        facts["copy_error"] = error.strerror
+    return facts
 
 
 def _attempt(name: str, *arguments: str) -> dict[str, Any]:
@@ -147,7 +196,7 @@ def _attempt_in_child(*request: str) -> dict[str, Any]:
 
 
 def ask(question: Callable[..., _Facts], *arguments: str) -> _Facts:
-    """The answer of `native_facts` or `model_facts`. Raises ProbeError, or ImportError for a dependency."""
+    """The answer to one of the questions above. Raises ProbeError, or ImportError for a dependency."""
     outcome = (_attempt if FROZEN else _attempt_in_child)(question.__name__, *arguments)
     if "broken" in outcome:
         raise ImportError(outcome["broken"])

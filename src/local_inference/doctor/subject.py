@@ -7,7 +7,16 @@ from pathlib import Path
 
 from local_inference.core.errors import LocalInferenceError
 from local_inference.delivery.resolve import find_model
-from local_inference.doctor.probe import HeaderFacts, NativeFacts, ProbeError, ask, model_facts, native_facts
+from local_inference.doctor.probe import (
+    HeaderFacts,
+    NativeFacts,
+    ProbeError,
+    ask,
+    litert_model_facts,
+    litert_version,
+    model_facts,
+    native_facts,
+)
 from local_inference.doctor.report import DISTRIBUTION, Skip
 
 
@@ -38,6 +47,14 @@ class Subject:
             raise Skip("The native library did not load.")
         return self.native_or_error
 
+    @cached_property
+    def litert_or_error(self) -> str | ProbeError:
+        """The version of LiteRT-LM."""
+        try:
+            return ask(litert_version)
+        except ProbeError as error:
+            return error
+
     @property
     def model(self) -> str:
         if self.model_name is None:
@@ -52,14 +69,20 @@ class Subject:
         except LocalInferenceError as error:
             return error
 
+    @property
+    def runs_on_litert(self) -> bool:
+        from local_inference.engine.open import is_litert
+
+        return self.model_name is not None and is_litert(self.model_name)
+
     @cached_property
     def header_or_error(self) -> HeaderFacts | ProbeError:
         if not isinstance(self.model_path_or_error, Path):
             raise Skip("The model's file is not here.")
-        if isinstance(self.native_or_error, ProbeError):
+        if not self.runs_on_litert and isinstance(self.native_or_error, ProbeError):
             raise Skip(f"{self.model_path_or_error} cannot be read, since the native library did not load.")
         try:
-            return ask(model_facts, str(self.model_path_or_error))
+            return ask(litert_model_facts if self.runs_on_litert else model_facts, str(self.model_path_or_error))
         except ProbeError as error:
             return error
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 from local_inference.core.checks import string_tuple
@@ -27,12 +27,23 @@ _Engine = TypeVar("_Engine", bound="BaseEngine")
 
 @dataclass(frozen=True)
 class Capabilities:
-    """What an engine can do with its model: write text, embed texts, report log-probabilities, and see images."""
+    """What an engine can do with its model: write text, embed texts, report log-probabilities, and see images.
+
+    `grammars`, `forks` and `cutoffs` tell whether it takes those arguments of `generate`, and `sampling` has the fields
+    of `Sampling` that it takes. Without `known_ends`, it cannot tell a finished reply from one that was cut off.
+    Without `stored_prefixes`, it keeps a prefix in memory alone.
+    """
 
     generation: bool = True
     embedding: bool = False
     logprobs: bool = False
     images: bool = False
+    grammars: bool = True
+    forks: bool = True
+    cutoffs: bool = True
+    known_ends: bool = True
+    stored_prefixes: bool = True
+    sampling: frozenset[str] = field(default=frozenset(each.name for each in fields(Sampling)), repr=False)
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,7 @@ class EngineInfo:
 
     `kernels` names the code that multiplies the matrices: one of our instruction sets, or the runtime's own.
     Some models keep a `tool_template` for conversations with tools. `recommended_sampling` has the fields of
-    `Sampling` for which the model's makers give a value.
+    `Sampling` for which the model's makers give a value. `why_ends_are_unknown` is for an engine without `known_ends`.
     """
 
     name: str
@@ -60,6 +71,7 @@ class EngineInfo:
     kernels: str = ""
     tool_template: str | None = field(default=None, repr=False)
     recommended_sampling: Mapping[str, float] = field(default_factory=dict, repr=False)
+    why_ends_are_unknown: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True)

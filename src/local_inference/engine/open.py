@@ -2,18 +2,43 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING
 
+from local_inference.core.errors import ModelLoadError
 from local_inference.engine.contract import BaseEngine
 from local_inference.engine.load_options import EngineOptions, PathLike
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+LITERT_INSTALL = 'pip install "local-inference[litert]"'
+
 
 def open_engine(model: PathLike, **options: Unpack[EngineOptions]) -> BaseEngine:
-    """Load a catalog id, a `.gguf` path, a safetensors folder or `hf:owner/repo`, downloading it if need be."""
-    # Imported here, so that programs on a scripted engine need no native code.
+    """Load a catalog id, a model's file, a safetensors folder or `hf:owner/repo`, downloading it if need be.
+
+    A `.litertlm` file runs on LiteRT-LM, and any other model on llama.cpp.
+    """
+    # The engines are imported here, so that programs on a scripted one need no native code.
+    if is_litert(model):
+        require_litert()
+        from local_inference.engine.litert.engine import LiteRTEngine
+
+        return LiteRTEngine(model, **options)
     from local_inference.engine.llama.engine import Engine
 
     return Engine(model, **options)
+
+
+def is_litert(model: object) -> bool:
+    """Whether a name means a model for LiteRT-LM."""
+    return str(model).lower().endswith(".litertlm")
+
+
+def require_litert() -> None:
+    try:
+        importlib.import_module("local_inference.engine.litert.engine")
+    except ModuleNotFoundError as error:
+        message = f"A .litertlm model needs the litert extra, and {error.name} is missing. Run: {LITERT_INSTALL}"
+        raise ModelLoadError(message) from None

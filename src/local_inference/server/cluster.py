@@ -16,7 +16,7 @@ from local_inference.engine.request import DEFAULT_MAX_TOKENS
 from local_inference.schema.lowering import check_schema
 from local_inference.server.errors import require_extra
 from local_inference.server.runner import DRAIN_SECONDS
-from local_inference.server.settings import DEFAULT_MAX_REQUESTS, DEFAULT_SLOTS
+from local_inference.server.settings import DEFAULT_MAX_REQUESTS, default_slots
 
 if TYPE_CHECKING:
     import pyarrow
@@ -57,7 +57,7 @@ def replicated_app(
         graceful_shutdown_timeout_s=DRAIN_SECONDS,
         request_router_config={"request_router_class": _ROUTER},
     )
-    application: Application = deployment.bind(model, _engine_options(threads, engine_options), app_options)
+    application: Application = deployment.bind(model, _engine_options(model, threads, engine_options), app_options)
     return application
 
 
@@ -83,7 +83,7 @@ def extract_rows(
 
     return dataset.map_batches(
         _Extractor,  # type: ignore[arg-type, unused-ignore]
-        fn_constructor_args=(model, _engine_options(threads, engine_options)),
+        fn_constructor_args=(model, _engine_options(model, threads, engine_options)),
         fn_args=(column, into, instructions, max_tokens),
         batch_format="pyarrow",
         batch_size=_ROWS_PER_BATCH,
@@ -92,9 +92,9 @@ def extract_rows(
     )
 
 
-def _engine_options(threads: int, given: Mapping[str, Any] | None) -> dict[str, Any]:
+def _engine_options(model: str, threads: int, given: Mapping[str, Any] | None) -> dict[str, Any]:
     check_int("threads", threads, 1)
-    return {"slots": DEFAULT_SLOTS, "prefix_store": False, "threads": threads, **(given or {})}
+    return {"slots": default_slots(model), "prefix_store": False, "threads": threads, **(given or {})}
 
 
 def _bind_to_the_node_only() -> None:

@@ -39,7 +39,8 @@ if TYPE_CHECKING:
 
 MAX_YIELDED_ITEMS = 1_000_000
 _POLL_SECONDS = 0.1
-_VARIED = Sampling(temperature=0.7, min_p=0.05)
+_VARIED: dict[str, Any] = {"temperature": 0.7, "min_p": 0.05}
+_VARIED_WITHOUT_MIN_P: dict[str, Any] = {"temperature": 0.7, "top_p": 0.9}
 _log = logging.getLogger(__name__)
 
 
@@ -102,6 +103,11 @@ class TurnDriver:
             "explain": False,
             "anticipate": False,
         }
+        if not self._setup.model.engine.info.capabilities.forks:
+            options["call_odds"] = None
+        if not self._setup.model.engine.info.capabilities.grammars:
+            # Only a grammar can stop a draft after its first calls.
+            options["max_calls"] = None
         try:
             self._read(self._setup.model.stream(messages, **self._setup.options() | options), draft)
         except LocalInferenceError as error:
@@ -155,7 +161,9 @@ class TurnDriver:
             return sampling
         if sampling and sampling.temperature:
             return replace(sampling, seed=None)
-        return replace(sampling or _VARIED, temperature=_VARIED.temperature, min_p=_VARIED.min_p, seed=None)
+        has_min_p = "min_p" in self._setup.model.engine.info.capabilities.sampling
+        varied = _VARIED if has_min_p else _VARIED_WITHOUT_MIN_P
+        return replace(sampling or Sampling(), **varied, seed=None)
 
     def _publish(self) -> None:
         self._publisher.publish(self._editor, self._feed)

@@ -121,7 +121,7 @@ def _under_grammar(model: ChatModel, request: ChatRequest, options: ChatOptions)
             generated.text,
             finish_reason=generated.finish_reason,
             stats=generated.stats,
-            cut_off=generated.finish_reason not in ("stop_token", "stop_string"),
+            cut_off=generated.finish_reason not in ("stop_token", "stop_string", "unknown"),
             logprobs=generated.logprobs,
         )
 

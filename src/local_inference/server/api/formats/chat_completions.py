@@ -7,7 +7,7 @@ from local_inference.chat.syntax.types import ReasoningDelta, TextDelta
 from local_inference.server.api.choices import Choices
 from local_inference.server.api.endpoint import Cancellation, Json, WireAnswer
 from local_inference.server.api.formats.chat_body import ChatBody
-from local_inference.server.api.formats.openai import choice, chunks, heading, logprob_entries, whole
+from local_inference.server.api.formats.openai import choice, chunks, finish_name, heading, logprob_entries, whole
 from local_inference.server.api.writer import ServedWriter
 
 
@@ -56,7 +56,7 @@ def _finish_reason(result: ChatResult, body: ChatBody) -> str:
         return "length"
     if result.tool_calls:
         return "function_call" if body.functions else "tool_calls"
-    return "stop"
+    return finish_name(result.finish_reason)
 
 
 def _logprobs(result: ChatResult, body: ChatBody) -> Json | None:

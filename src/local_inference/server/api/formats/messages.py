@@ -18,7 +18,8 @@ from local_inference.server.api.request import ChatRequest
 from local_inference.server.api.writer import ServedWriter
 from local_inference.server.stack import event_frame
 
-_CUT_OFF_REASONS = {"max_tokens": "max_tokens", "context_full": "model_context_window_exceeded"}
+# Anthropic has no word for an unknown end, but its types allow a null.
+_STOP_REASONS = {"max_tokens": "max_tokens", "context_full": "model_context_window_exceeded", "unknown": None}
 
 
 def answer(writer: ServedWriter, data: bytes, cancellation: Cancellation) -> WireAnswer:
@@ -104,7 +105,7 @@ def _ending(result: ChatResult) -> Json:
         return {"stop_reason": "tool_use", "stop_sequence": None}
     if result.finish_reason == "stop_string":
         return {"stop_reason": "stop_sequence", "stop_sequence": result.stop}
-    return {"stop_reason": _CUT_OFF_REASONS.get(result.finish_reason, "end_turn"), "stop_sequence": None}
+    return {"stop_reason": _STOP_REASONS.get(result.finish_reason, "end_turn"), "stop_sequence": None}
 
 
 def _usage(choices: Choices[ChatEvent, ChatResult]) -> Json:

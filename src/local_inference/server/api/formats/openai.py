@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field, field_validator
 from pydantic_core import to_json
 
-from local_inference.core.result import TokenLogprob
+from local_inference.core.result import FinishReason, TokenLogprob
 from local_inference.server.api.choices import Choices
 from local_inference.server.api.endpoint import Dialect, Json
 from local_inference.server.api.formats.bodies import Items, StrictFields, SwitchedOff
@@ -92,6 +92,13 @@ def chunks(head: Json, entries: Iterable[Json], choices: Choices[Any, Any], body
 def choice(index: int, finish_reason: str | None = None, logprobs: Json | None = None, **content: object) -> Json:
     """An entry of a completion's `choices`."""
     return {"index": index, **content, "logprobs": logprobs, "finish_reason": finish_reason}
+
+
+def finish_name(reason: FinishReason) -> str:
+    """OpenAI has no word for an unknown end. Its clients pass ours on, while some take a null for "stop"."""
+    if reason == "unknown":
+        return "unknown"
+    return "stop" if reason in ("stop_token", "stop_string") else "length"
 
 
 def spelling(token: TokenLogprob) -> str:

@@ -141,6 +141,8 @@ class _ResponseRun:
 
 
 def _ending(result: ChatResult) -> Json:
+    if result.finish_reason == "unknown":  # A response must end in some status, and "completed" would be a promise.
+        return {"status": "incomplete", "incomplete_details": {"reason": "unknown"}}
     if result.cut_off:  # The API has no other reason for a reply that fills the context.
         return {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     return {"status": "completed", "completed_at": int(time.time())}

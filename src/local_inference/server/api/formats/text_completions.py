@@ -15,6 +15,7 @@ from local_inference.server.api.formats.openai import (
     GenerationBody,
     choice,
     chunks,
+    finish_name,
     finite_logprob,
     heading,
     spelling,
@@ -75,7 +76,7 @@ def _entries(choices: Choices[str, GenerationResult], body: CompletionBody, prom
                 yield choice(index, text=echo)
             yield from (choice(index, text=piece) for piece in stream)
         result = choices.result(index, stream)
-        finish = "stop" if result.finish_reason in ("stop_token", "stop_string") else "length"
+        finish = finish_name(result.finish_reason)
         offset = len(prompt) if isinstance(prompt, str) else 0
         logprobs = None if body.logprobs is None else _logprobs(result, offset)
         yield choice(index, finish, logprobs, text="" if body.stream else echo + result.text)

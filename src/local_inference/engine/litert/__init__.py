@@ -1,0 +1,1 @@
+"""The engine over LiteRT-LM, which runs `.litertlm` files. It needs the `litert` extra."""
