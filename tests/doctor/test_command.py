@@ -11,6 +11,7 @@ from local_inference.doctor import checks, probe
 from local_inference.doctor.report import Finding
 
 SAMPLE = json.loads(Path(__file__).with_name("report-format-1.json").read_text("utf-8"))
+ADDED_IDS = ("litert", "model.runtime")
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Damages ELF libraries.")
 
 
@@ -27,7 +28,9 @@ def test_the_json_keeps_its_shape_and_ids_and_nothing_is_written(capsys, monkeyp
     report = json.loads(capsys.readouterr().out)
     assert list(report) == list(SAMPLE)
     assert (report["tool"], report["format"]) == (SAMPLE["tool"], 1)
-    assert [(x["id"], list(x)) for x in report["results"]] == [(x["id"], list(x)) for x in SAMPLE["results"]]
+    older = [x for x in report["results"] if x["id"] not in ADDED_IDS]
+    assert [(x["id"], list(x)) for x in older] == [(x["id"], list(x)) for x in SAMPLE["results"]]
+    assert len(report["results"]) == len(older) + len(ADDED_IDS)
     assert sum(report["summary"].values()) == len(report["results"])
     for result in report["results"]:
         assert result["found"]
