@@ -17,7 +17,7 @@ foreach(module model context)
 endforeach()
 file(GLOB PXD_FILES csrc/*.pxd)
 
-foreach(module backend model context sampler kernels)
+foreach(module backend model context sampler kernels projector)
   add_custom_command(
     OUTPUT ${module}.cpp
     COMMAND Python::Interpreter -m cython -3 --cplus -I "${DECLARATIONS}" -I "${CMAKE_CURRENT_SOURCE_DIR}/csrc"
@@ -31,6 +31,7 @@ foreach(module backend model context sampler kernels)
   install(TARGETS ${module} DESTINATION ${NATIVE_DIR})
   list(APPEND EXTENSIONS "$<TARGET_FILE_NAME:${module}>")
 endforeach()
+target_link_libraries(projector PRIVATE mtmd)
 
 list(JOIN LLAMA_LIBRARIES "\" \"" LIBRARY_ARGUMENTS)
 list(JOIN EXTENSIONS "\" \"" EXTENSION_ARGUMENTS)

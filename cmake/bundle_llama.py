@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 # Back ends keep their names, since ggml finds them by name and opens them by path.
-LINKED = re.compile(r"^lib(llama|ggml|ggml-base)(\.[\d.]*(so|dylib)[\d.]*)$")
+LINKED = re.compile(r"^lib(llama|mtmd|ggml|ggml-base)(\.[\d.]*(so|dylib)[\d.]*)$")
 
 
 def own_name(name: str) -> str:

@@ -1,4 +1,4 @@
-# Provides the target `llama`, and LLAMA_LIBRARIES: the shared libraries and back ends to bundle.
+# Provides the targets `llama` and `mtmd`, and LLAMA_LIBRARIES: the shared libraries and back ends to bundle.
 
 # LLAVA_BUILD is llama-cpp-python's switch for libmtmd, which reads images.
 set(LLAMA_FLAGS GGML_NATIVE=OFF GGML_BACKEND_DL=ON GGML_CPU_ALL_VARIANTS=ON LLAVA_BUILD=ON)
@@ -40,14 +40,14 @@ file(TO_CMAKE_PATH "$ENV{LOCAL_INFERENCE_LLAMA_PREFIX}" LLAMA_PREFIX)
 if(NOT LLAMA_PREFIX AND EXISTS "${PROJECT_SOURCE_DIR}/vendor/llama.cpp/CMakeLists.txt")
   # Plain variables outrank llama.cpp's options and cache entries, and a kept build folder does not remember them.
   set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
-  foreach(flag BUILD_SHARED_LIBS=ON ${LLAMA_FLAGS})
+  foreach(flag BUILD_SHARED_LIBS=ON LLAMA_BUILD_MTMD=ON ${LLAMA_FLAGS})
     string(REGEX MATCH "^([^=]+)=(.*)$" _ "${flag}")
     set(${CMAKE_MATCH_1} "${CMAKE_MATCH_2}")
   endforeach()
   # ggml adds each back end to this cached list, and makes the target `ggml` depend on it.
   unset(GGML_AVAILABLE_BACKENDS CACHE)
   add_subdirectory(vendor/llama.cpp EXCLUDE_FROM_ALL)
-  foreach(library llama ggml ggml-base ${GGML_AVAILABLE_BACKENDS})
+  foreach(library llama mtmd ggml ggml-base ${GGML_AVAILABLE_BACKENDS})
     list(APPEND LLAMA_LIBRARIES "$<TARGET_FILE:${library}>")
     if(WIN32 AND NOT library IN_LIST GGML_AVAILABLE_BACKENDS)
       # bundle_llama.py cannot rename a DLL once it is linked.
@@ -72,7 +72,15 @@ find_package(llama REQUIRED CONFIG PATHS "${LLAMA_PREFIX}" NO_DEFAULT_PATH)
 set(STEM "${CMAKE_SHARED_LIBRARY_PREFIX}")
 file(GLOB LLAMA_LIBRARIES
   "${LLAMA_LIB_DIR}/${STEM}llama${CMAKE_SHARED_LIBRARY_SUFFIX}" "${LLAMA_BIN_DIR}/${STEM}llama${CMAKE_SHARED_LIBRARY_SUFFIX}"
+  "${LLAMA_LIB_DIR}/${STEM}mtmd${CMAKE_SHARED_LIBRARY_SUFFIX}" "${LLAMA_BIN_DIR}/${STEM}mtmd${CMAKE_SHARED_LIBRARY_SUFFIX}"
   "${LLAMA_LIB_DIR}/${STEM}ggml*${CMAKE_SHARED_LIBRARY_SUFFIX}" "${LLAMA_BIN_DIR}/${STEM}ggml*${CMAKE_SHARED_MODULE_SUFFIX}")
 if(NOT GGML_BACKEND_DL OR NOT LLAMA_LIBRARIES MATCHES "ggml-cpu")
   message(FATAL_ERROR "The llama.cpp in ${LLAMA_PREFIX} must be built with GGML_BACKEND_DL=ON and its back ends in bin.")
 endif()
+# llama.cpp's CMake package leaves mtmd out.
+find_library(MTMD_LIBRARY mtmd PATHS "${LLAMA_LIB_DIR}" NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH NO_CACHE)
+if(NOT MTMD_LIBRARY)
+  message(FATAL_ERROR "The llama.cpp in ${LLAMA_PREFIX} has no libmtmd. Build it with LLAMA_BUILD_MTMD=ON.")
+endif()
+add_library(mtmd UNKNOWN IMPORTED)
+set_target_properties(mtmd PROPERTIES IMPORTED_LOCATION "${MTMD_LIBRARY}" INTERFACE_LINK_LIBRARIES llama)

@@ -54,6 +54,7 @@ cdef extern from *:
     void* openmp_function(void*, const char*)
     vector[pair[int, string]] pending_log
     void capture_log()
+    void keep_log_line()
 
 ctypedef int (*PauseOpenMP)(int) noexcept nogil
 cdef PauseOpenMP pause_openmp = NULL
@@ -81,6 +82,11 @@ def flush_log(*, expected=False):
         else:
             logger.log(logging.WARNING if level == GGML_LOG_LEVEL_WARN else logging.DEBUG, "%s", text)
     return errors
+
+
+def log_callback_address():
+    """The function that gathers the log, for a library that has a logger of its own."""
+    return <size_t><void*>keep_log_line
 
 
 def failure(kind, message):

@@ -18,5 +18,6 @@ cdef class Context:
     cdef readonly int batch_tokens, micro_batch_tokens, snapshots
     cdef readonly unsigned long long epoch, evaluated_tokens
     cdef llama_context* opened(self) except NULL
+    cdef int run_batch(self, int size) except -1
     cdef const float* row(self, int index) except NULL
     cdef void release(self) noexcept

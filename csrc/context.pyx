@@ -125,11 +125,8 @@ cdef class Context:
 
     def process(self, runs):
         """Evaluate runs of (sequence, first position, tokens, offsets that need an output) as one batch."""
-        cdef llama_context* context = self.opened()
-        cdef int32_t sequence, position, row = -1, first_row, status
-        cdef llama_process_type kind = LLAMA_PROCESS_TYPE_DECODE
-        if llama_get_memory(context) == NULL:
-            kind = LLAMA_PROCESS_TYPE_ENCODE
+        cdef int32_t sequence, position, row = -1, first_row
+        self.opened()
         llama_batch_ext_clear(self.batch)
         for sequence, position, tokens, outputs in runs:
             first_row = row + 1
@@ -141,6 +138,43 @@ cdef class Context:
                 position += 1
             for offset in outputs:
                 llama_batch_ext_set_output_logits(self.batch, first_row + offset, True)
+        return self.run_batch(row + 1)
+
+    def process_embeddings(self, int sequence, bytes embeddings not None, vector[int32_t] positions, *, bint causal):
+        """Evaluate float32 embeddings, each with four `positions`, in as many batches as they need."""
+        cdef llama_context* context = self.opened()
+        cdef size_t width = llama_model_n_embd_inp(self.model.pointer)
+        cdef size_t count = positions.size() // 4
+        cdef const float* rows = <const float*><const char*>embeddings
+        cdef size_t index
+        cdef int32_t row, status = EVALUATED
+        if <size_t>len(embeddings) != count * width * sizeof(float):
+            raise GenerationError(f"{count} embeddings of {width} numbers were given {len(embeddings)} bytes.")
+        if not causal and count > <size_t>self.micro_batch_tokens:
+            raise GenerationError(f"{count} embeddings that see each other do not fit in one micro-batch.")
+        llama_set_causal_attn(context, causal)
+        llama_batch_ext_clear(self.batch)
+        try:
+            for index in range(count):
+                row = llama_batch_ext_add_embd(self.batch, sequence, llama_embd(rows + index * width, 1, width))
+                if row < 0:
+                    raise failure(GenerationError, f"An embedding does not go into the batch (code {row})")
+                llama_batch_ext_set_pos(self.batch, row, &positions[4 * index])
+                if row + 1 == self.batch_tokens or index + 1 == count:
+                    status = self.run_batch(row + 1)
+                    if status != EVALUATED:
+                        break
+                    llama_batch_ext_clear(self.batch)
+        finally:
+            llama_set_causal_attn(context, True)
+        return status
+
+    cdef int run_batch(self, int size) except -1:
+        cdef llama_context* context = self.opened()
+        cdef llama_process_type kind = LLAMA_PROCESS_TYPE_DECODE
+        cdef int32_t status
+        if llama_get_memory(context) == NULL:
+            kind = LLAMA_PROCESS_TYPE_ENCODE
         self.epoch += 1
         with nogil:
             status = llama_process(context, kind, self.batch)
@@ -148,7 +182,7 @@ cdef class Context:
         if status < 0:
             raise failure(GenerationError, f"llama.cpp failed to evaluate a batch (code {status})")
         if status == EVALUATED:
-            self.evaluated_tokens += row + 1
+            self.evaluated_tokens += size
         # llama.cpp reports an abort as an error, which it is not to us.
         flush_log(expected=status != EVALUATED)
         return status

@@ -153,6 +153,9 @@ cdef extern from "llama.h" nogil:
         int32_t nthread
         llama_ftype ftype
         size_t max_buf_size
+    struct llama_embd:
+        const float* data
+        size_t n_rows, n_embd
     struct llama_sampler_chain_params:
         cbool no_perf
     struct llama_token_data:
@@ -174,6 +177,7 @@ cdef extern from "llama.h" nogil:
     const llama_vocab* llama_model_get_vocab(const llama_model*)
     uint64_t llama_model_n_params(const llama_model*)
     uint64_t llama_model_size(const llama_model*)
+    int32_t llama_model_n_embd_inp(const llama_model*)
     int32_t llama_model_n_embd_out(const llama_model*)
     int32_t llama_model_n_swa(const llama_model*)
     int32_t llama_model_meta_count(const llama_model*)
@@ -207,6 +211,7 @@ cdef extern from "llama.h" nogil:
     llama_context* llama_init_from_model(llama_model*, llama_context_params) except +
     void llama_free(llama_context*)
     void llama_set_n_threads(llama_context*, int32_t, int32_t)
+    void llama_set_causal_attn(llama_context*, cbool) except +
     uint32_t llama_n_batch(const llama_context*)
     uint32_t llama_n_ubatch(const llama_context*)
     uint32_t llama_n_rs_seq(const llama_context*)
@@ -222,6 +227,7 @@ cdef extern from "llama.h" nogil:
     void llama_batch_ext_free(llama_batch_ext*)
     void llama_batch_ext_clear(llama_batch_ext*)
     int32_t llama_batch_ext_add_token(llama_batch_ext*, int32_t, llama_token) except +
+    int32_t llama_batch_ext_add_embd(llama_batch_ext*, int32_t, llama_embd) except +
     cbool llama_batch_ext_set_pos(llama_batch_ext*, int32_t, const int32_t*)
     cbool llama_batch_ext_set_output_logits(llama_batch_ext*, int32_t, cbool)
     int32_t llama_process(llama_context*, llama_process_type, llama_batch_ext*) except +

@@ -46,10 +46,12 @@ from .chat.syntax.types import ReasoningDelta as ReasoningDelta
 from .chat.syntax.types import TextDelta as TextDelta
 from .chat.tools import Tool as Tool
 from .chat.tools import tool as tool
+from .core.errors import CannotSeeError as CannotSeeError
 from .core.errors import EmptyPromptError as EmptyPromptError
 from .core.errors import EngineClosedError as EngineClosedError
 from .core.errors import GenerationError as GenerationError
 from .core.errors import GrammarError as GrammarError
+from .core.errors import ImageError as ImageError
 from .core.errors import InvalidArgumentError as InvalidArgumentError
 from .core.errors import InvalidModelError as InvalidModelError
 from .core.errors import LocalInferenceError as LocalInferenceError
@@ -58,6 +60,7 @@ from .core.errors import ModelNotFoundError as ModelNotFoundError
 from .core.errors import NativeLibraryError as NativeLibraryError
 from .core.errors import PromptTooLongError as PromptTooLongError
 from .core.errors import StateError as StateError
+from .core.image import Image as Image
 from .core.prompt import Prompt as Prompt
 from .core.result import GenerationResult as GenerationResult
 from .core.result import Stats as Stats

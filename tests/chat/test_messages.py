@@ -88,7 +88,7 @@ def test_a_call_on_its_own_needs_sound_arguments(given):
 @pytest.mark.parametrize(
     ("message", "cause"),
     [
-        ({"role": "user", "content": [{"type": "image_url", "image_url": {"url": "x"}}]}, "image_url"),
+        ({"role": "user", "content": [{"type": "input_audio", "input_audio": {"data": "x"}}]}, "input_audio"),
         ({"role": "user", "content": "see", "images": ["x"]}, "images"),
         ({"role": "robot", "content": "x"}, "robot"),
         ({"role": "user", "content": 3}, "content"),

@@ -34,7 +34,7 @@ class Misfit:
 
 
 class MessageError(InvalidArgumentError):
-    """A message is malformed, or holds something other than text."""
+    """A message is malformed, or holds something other than text and images."""
 
 
 class ToolDefinitionError(InvalidArgumentError):

@@ -10,10 +10,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, TypeAlias, get_args
 
+from local_inference.chat.content import Part, joined_parts, parts_of, read_parts, write_parts
 from local_inference.chat.errors import MessageError
 from local_inference.chat.json_values import json_text
 from local_inference.core import exact_json
 from local_inference.core.checks import check_type
+from local_inference.core.errors import ImageError
+from local_inference.core.image import Image, ImageSource
 
 Role = Literal["system", "user", "assistant", "tool"]
 ROLES = get_args(Role)
@@ -58,7 +61,11 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Message:
-    """One turn. An assistant's may have `reasoning` and `tool_calls`; a tool's names the call that it answers."""
+    """One turn. An assistant's may have `reasoning` and `tool_calls`; a tool's names the call that it answers.
+
+    A user's or a tool's may have `images`. They come before the text, unless `image_offsets` gives the place of each
+    in `content`. `from_parts` works those out, and `parts` has the text and the images in their order.
+    """
 
     role: Role
     content: str = ""
@@ -66,6 +73,8 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
     name: str | None = None
+    images: tuple[Image, ...] = field(default=(), kw_only=True)
+    image_offsets: tuple[int, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         _check("A message's role", self.role, str)
@@ -81,50 +90,69 @@ class Message:
             _check("A call", call, ToolCall)
         if self.tool_calls and self.role != "assistant":
             raise MessageError(f"Only an assistant's message has tool_calls, and this one is a {self.role}'s.")
+        self._check_images()
+
+    @property
+    def parts(self) -> list[Part]:
+        """The texts and the images, in order."""
+        return parts_of(self.content, self.images, self.image_offsets)
+
+    @classmethod
+    def from_parts(cls, role: Role, parts: Iterable[Part], **fields: Any) -> Message:
+        """A message of texts and `Image`s in this order. Its `content` is the texts, each on a new line."""
+        content, images, offsets = joined_parts(parts)
+        return cls(role, content, images=images, image_offsets=offsets, **fields)
 
     @classmethod
     def system(cls, content: str) -> Message:
         return cls("system", content)
 
     @classmethod
-    def user(cls, content: str) -> Message:
-        return cls("user", content)
+    def user(cls, content: str, images: ImageSource | Iterable[ImageSource] = ()) -> Message:
+        """What the user says, after any `images`: each an `Image`, or what one is made from."""
+        return cls("user", content, images=_as_images(images))
 
     @classmethod
     def assistant(cls, content: str = "", tool_calls: Iterable[ToolCall] = (), reasoning: str = "") -> Message:
         return cls("assistant", content, reasoning, tool_calls)  # type: ignore[arg-type]
 
     @classmethod
-    def tool(cls, call: ToolCall, result: object) -> Message:
-        """What `call` returned. Anything but a string is written as JSON."""
+    def tool(cls, call: ToolCall, result: object, images: ImageSource | Iterable[ImageSource] = ()) -> Message:
+        """What `call` returned, after any `images`. Anything but a string or an `Image` is written as JSON."""
         _check("The call of a result", call, ToolCall)
+        if isinstance(result, Image):
+            return cls.tool(call, "", [*_as_images(images), result])
         if not isinstance(result, str):
             with _as_json(f"The values that {call.name} returned"):
                 result = json_text(result)
-        return cls("tool", result, tool_call_id=call.id, name=call.name)
+        return cls("tool", result, tool_call_id=call.id, name=call.name, images=_as_images(images))
 
     @classmethod
     def from_dict(cls, message: Mapping[str, Any]) -> Message:
         """From a message of OpenAI's chat API.
 
         Past arguments that are no JSON object are kept as they came, under the key `unreadable_arguments`.
+        An image is an `image_url` part with a data URL. No dict can make this read a file or fetch anything.
         """
         _check("A message", message, Mapping)
         role: Any = message.get("role")
         for key in ("images", "audio", "function_call"):
             if message.get(key):
-                raise MessageError(f"{key!r} is not supported: messages hold text and tool_calls only.")
+                raise MessageError(f"{key!r} is not supported: messages hold content and tool_calls only.")
         if role != "assistant" and "content" not in message:
             raise MessageError("The message has no content.")
         calls = message.get("tool_calls") or ()
         _check("A message's tool_calls", calls, Sequence)
+        content, images, offsets = joined_parts(read_parts(message.get("content")))
         return cls(
             "system" if role == "developer" else role,
-            _with_refusal(_text_of(message.get("content")), message.get("refusal")),
+            _with_refusal(content, message.get("refusal")),
             message.get("reasoning_content") or message.get("reasoning") or "",
             tuple(call if isinstance(call, ToolCall) else _past_call(call) for call in calls),
             message.get("tool_call_id"),
             message.get("name"),
+            images=images,
+            image_offsets=offsets,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -134,7 +162,23 @@ class Message:
             "tool_call_id": self.tool_call_id,
             "name": self.name,
         }
-        return {"role": self.role, "content": self.content} | {key: value for key, value in optional.items() if value}
+        content = write_parts(self.parts) if self.images else self.content
+        return {"role": self.role, "content": content} | {key: value for key, value in optional.items() if value}
+
+    def _check_images(self) -> None:
+        _check("A message's images", self.images, Iterable)
+        _check("A message's image_offsets", self.image_offsets, Iterable)
+        images = tuple(self.images)
+        for image in images:
+            _check("Each of a message's images", image, Image)
+        if images and self.role not in ("user", "tool"):
+            raise MessageError(f"Only a user's or a tool's message has images, and this one's role is {self.role}.")
+        offsets = tuple(self.image_offsets) if images else ()
+        are_places = all(isinstance(offset, int) and offset >= 0 for offset in offsets)
+        if offsets and not (are_places and len(offsets) == len(images) and list(offsets) == sorted(offsets)):
+            raise MessageError("image_offsets must hold one place in the content for each image, in order.")
+        object.__setattr__(self, "images", images)
+        object.__setattr__(self, "image_offsets", offsets if any(offsets) else ())
 
 
 Conversation: TypeAlias = str | Iterable[Message | Mapping[str, Any]]
@@ -150,9 +194,14 @@ def as_messages(conversation: Conversation) -> list[Message]:
     for index, message in enumerate(conversation):
         try:
             messages.append(message if isinstance(message, Message) else Message.from_dict(message))
-        except MessageError as error:
-            raise MessageError(f"messages[{index}]: {error}") from None
+        except (MessageError, ImageError) as error:
+            raise type(error)(f"messages[{index}]: {error}") from None
     return messages
+
+
+def _as_images(sources: Any) -> tuple[Image, ...]:
+    is_one = isinstance(sources, str | bytes | bytearray | memoryview) or not isinstance(sources, Iterable)
+    return tuple(map(Image, [sources] if is_one else sources))
 
 
 def _function_of(call: Mapping[str, Any]) -> Any:
@@ -178,17 +227,6 @@ def _past_call(call: Mapping[str, Any]) -> ToolCall:
 
 def _with_refusal(content: Any, refusal: Any) -> Any:
     return f"{content}\n{refusal}" if content and refusal else refusal or content
-
-
-def _text_of(content: Any) -> Any:
-    if not isinstance(content, list | tuple):
-        return "" if content is None else content
-    for part in content:
-        _check("A part of a message", part, Mapping)
-        if part.get("type") not in ("text", "refusal"):
-            raise MessageError(f"Content of type {part.get('type')!r:.60} is not supported: messages hold text only.")
-        _check("A part's text", part.get(part["type"]), str)
-    return "\n".join(part[part["type"]] for part in content)
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast, overload
 
 from local_inference.chat.batch import in_order
+from local_inference.chat.content import Part
 from local_inference.chat.errors import TemplateError
 from local_inference.chat.messages import Conversation, Message, as_messages
 from local_inference.chat.options import ChatOptions, Schema, check_options, json_schema_of
@@ -20,7 +21,7 @@ from local_inference.chat.syntax.types import GrammarOptions
 from local_inference.chat.tools import as_tools
 from local_inference.chat.writing import ReplyWriter
 from local_inference.core.checks import check_type, string_tuple
-from local_inference.core.errors import InvalidArgumentError, LocalInferenceError
+from local_inference.core.errors import CannotSeeError, InvalidArgumentError, LocalInferenceError
 from local_inference.core.prompt import Prompt
 from local_inference.core.result import Stats
 from local_inference.core.stream import Chain
@@ -34,7 +35,10 @@ if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 _Model = TypeVar("_Model", bound="BaseModel")
+Source: TypeAlias = Part | Sequence[Part]
+"""What data is extracted from: a text, an image, or several of them."""
 EXTRACT_INSTRUCTIONS = "Extract the data from the user's text."
+_IMAGE_INSTRUCTIONS = "Extract the data from the user's image."
 # Enough that a long reply at the head of a batch does not leave slots idle.
 _OPEN_STREAMS_PER_SLOT = 4
 
@@ -93,22 +97,37 @@ class ChatModel:
 
     @overload
     def extract(
-        self, text: str, into: type[_Model], /, *, instructions: str = ..., **options: Unpack[ChatOptions]
+        self, source: Source, into: type[_Model], /, *, instructions: str = ..., **options: Unpack[ChatOptions]
     ) -> _Model: ...
     @overload
     def extract(
-        self, text: str, into: JsonSchema, /, *, instructions: str = ..., **options: Unpack[ChatOptions]
+        self, source: Source, into: JsonSchema, /, *, instructions: str = ..., **options: Unpack[ChatOptions]
     ) -> Any: ...
     def extract(
-        self, text: str, into: Schema, /, *, instructions: str = EXTRACT_INSTRUCTIONS, **options: Unpack[ChatOptions]
+        self,
+        source: Source,
+        into: Schema,
+        /,
+        *,
+        instructions: str = EXTRACT_INSTRUCTIONS,
+        **options: Unpack[ChatOptions],
     ) -> Any:
-        """What `text` says, as a Pydantic model or as JSON that fits a JSON Schema. Raises `ExtractionError`."""
-        return extracted(self._extraction(text, into, instructions, options).result())
+        """What a text, an `Image` or a list of them says, as a Pydantic model or as JSON that fits a JSON Schema.
+
+        Raises `ExtractionError`.
+        """
+        return extracted(self._extraction(source, into, instructions, options).result())
 
     async def aextract(
-        self, text: str, into: Schema, /, *, instructions: str = EXTRACT_INSTRUCTIONS, **options: Unpack[ChatOptions]
+        self,
+        source: Source,
+        into: Schema,
+        /,
+        *,
+        instructions: str = EXTRACT_INSTRUCTIONS,
+        **options: Unpack[ChatOptions],
     ) -> Any:
-        return extracted(await self._extraction(text, into, instructions, options))
+        return extracted(await self._extraction(source, into, instructions, options))
 
     def batch(
         self,
@@ -159,12 +178,18 @@ class ChatModel:
         self.close()
 
     def _plan(self, messages: Conversation, options: ChatOptions) -> ChatPlan:
-        return ChatPlan(self.profile, self.engine, as_messages(messages), options)
+        conversation = as_messages(messages)
+        if not self.engine.info.capabilities.images and any(message.images for message in conversation):
+            raise CannotSeeError(self.engine.info.name)
+        return ChatPlan(self.profile, self.engine, conversation, options)
 
-    def _extraction(self, text: str, into: Schema, instructions: str, options: ChatOptions) -> ChatStream:
+    def _extraction(self, source: Source, into: Schema, instructions: str, options: ChatOptions) -> ChatStream:
         json_schema_of(into)  # To `stream`, None would mean no schema.
         options = {"anticipate": False, **options, "schema": into}
-        return self.stream([Message.system(instructions), Message.user(text)], **options)
+        question = Message.from_parts("user", source if isinstance(source, list | tuple) else [cast(Part, source)])
+        if question.images and instructions is EXTRACT_INSTRUCTIONS:
+            instructions = _IMAGE_INSTRUCTIONS
+        return self.stream([Message.system(instructions), question], **options)
 
 
 def _accept(template: str | None, accepted: str | Iterable[str] | None) -> str:

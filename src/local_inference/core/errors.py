@@ -56,6 +56,21 @@ class PromptTooLongError(InvalidArgumentError):
         )
 
 
+class ImageError(InvalidArgumentError):
+    """An image is damaged, too large or of a kind that is not read, or a prompt has too many."""
+
+
+class CannotSeeError(InvalidArgumentError):
+    """An image was given to a model that reads only text."""
+
+    def __init__(self, model: str) -> None:
+        super().__init__(model)
+        self.model = model
+
+    def __str__(self) -> str:
+        return f"{self.model} cannot see images. Use a model that can, or give this one's projector with projector=."
+
+
 class GrammarError(InvalidArgumentError):
     """A grammar or a JSON Schema cannot be compiled."""
 

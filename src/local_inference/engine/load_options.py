@@ -32,3 +32,5 @@ class EngineOptions(TypedDict, total=False):
     speculate: bool
     kernels: bool | str
     draft_model: PathLike | bool | None
+    projector: PathLike | None
+    image_tokens: int

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import threading
 import zlib
@@ -13,16 +12,23 @@ from queue import SimpleQueue
 from typing import TypeAlias
 
 from local_inference.core.checks import encode_text
-from local_inference.core.errors import EmptyPromptError, EngineClosedError, GenerationError, PromptTooLongError
-from local_inference.core.prompt import Prompt
+from local_inference.core.errors import (
+    CannotSeeError,
+    EmptyPromptError,
+    EngineClosedError,
+    GenerationError,
+    PromptTooLongError,
+)
+from local_inference.core.prompt import IMAGE_TOKEN, Prompt
 from local_inference.core.result import Certainty, FinishReason, GenerationResult, Stats
 from local_inference.core.stop_strings import StopFilter
 from local_inference.core.stream import Feed, Stream
-from local_inference.engine.contract import BaseEngine, EngineInfo, Generation, SpecialTokens, StateStore
+from local_inference.engine.contract import BaseEngine, Capabilities, EngineInfo, Generation, SpecialTokens, StateStore
 from local_inference.engine.request import Request
 from local_inference.testing.template import SPECIAL_TOKENS, TEMPLATE
 
 TOKEN_CHARACTERS = 7
+TOKENS_PER_IMAGE = 64
 WAIT_SECONDS = 30
 
 
@@ -70,6 +76,7 @@ class ScriptedEngine(BaseEngine):
     An entry is a text, an `Output`, or a function from the request to either. Budgets, stop strings and
     the context size apply as on a real engine. `requests`, `prefixes` and `anticipated` record the calls.
     With `fail_restore`, every state in `prefix_store` is taken for damaged, so its prefix is evaluated again.
+    One that `sees` takes images, at 64 tokens each, and a request's `prompt.images` has them.
     """
 
     def __init__(
@@ -82,8 +89,10 @@ class ScriptedEngine(BaseEngine):
         name: str = "scripted",
         prefix_store: StateStore | None = None,
         fail_restore: bool = False,
+        sees: bool = False,
     ) -> None:
         self.info = EngineInfo(name, "scripted", "none", (), "scripted", True, context_tokens, chat_template=template)
+        self.info = replace(self.info, capabilities=Capabilities(images=sees))
         self.special_tokens = special_tokens
         self.script: deque[ScriptEntry] = deque([script] if isinstance(script, str | Output) else script)
         self.requests: list[Request] = []
@@ -104,7 +113,10 @@ class ScriptedEngine(BaseEngine):
     def tokenize(self, text: str | Prompt, *, add_bos: bool = True) -> list[int]:
         self._check_open()
         encode_text("The prompt", str(text))
-        return [_token(piece) for piece in _pieces(str(text))]
+        images = text.images if isinstance(text, Prompt) else ()
+        if images and not self.info.capabilities.images:
+            raise CannotSeeError(self.info.name)
+        return [_token(piece) for piece in _pieces(str(text))] + [IMAGE_TOKEN] * TOKENS_PER_IMAGE * len(images)
 
     def prepare_prefix(self, prefix: str | Prompt) -> Stats:
         count = len(self.tokenize(prefix))
@@ -143,8 +155,7 @@ class ScriptedEngine(BaseEngine):
     def _start(self, request: Request) -> Generation:
         self._check_open()
         text = request.prompt.text if isinstance(request.prompt, Prompt) else ""
-        encode_text("The prompt", text)
-        count = math.ceil(len(text) / TOKEN_CHARACTERS) if isinstance(request.prompt, Prompt) else len(request.prompt)
+        count = len(self.tokenize(request.prompt) if isinstance(request.prompt, Prompt) else request.prompt)
         self._check_length(count)
         self.requests.append(request)
         output = self._next_output(request)

@@ -8,6 +8,7 @@ from itertools import pairwise, product
 from typing import Any, TypeAlias
 
 from local_inference.chat.errors import TemplateError, TemplateLimitError
+from local_inference.chat.prompts.images import ImageMarkup
 from local_inference.chat.prompts.input_form import Data, InputForm
 from local_inference.chat.prompts.text import TAG, common_length
 from local_inference.chat.syntax.types import ParsedCall
@@ -217,6 +218,25 @@ class Habits:
         turns = _conversation("system user call assistant user")
         aside = [turn | {"content": "probe_aside"} if "tool_calls" in turn else turn for turn in turns]
         return self.shows_calls and is_whole(turns) and not is_whole(aside)
+
+    # Images
+
+    @cached_property
+    def image_markup(self) -> ImageMarkup:
+        spelling = self._image_spelling("user")
+        if not spelling:
+            return ImageMarkup()
+        in_results = self._image_spelling("user call" if self.shows_calls else "user assistant tool") == spelling
+        return ImageMarkup(spelling, frozenset(["user", "tool"] if in_results else ["user"]))
+
+    def _image_spelling(self, talk: str) -> str:
+        """The markers that an image part brings into the last turn, between two texts that are both still shown."""
+        turns = _conversation(talk)
+        before, after = ({"type": "text", "text": text} for text in ("probe_before", "probe_after"))
+        turns[-1]["content"] = [before, {"type": "image"}, after]
+        between = re.search("probe_before(.*)probe_after", self._prompt(turns), re.DOTALL)
+        markers = between and re.search(rf"(?:{TAG.pattern})(?:\w*(?:{TAG.pattern}))*", between[1])
+        return markers[0] if markers else ""
 
     # The order of roles
 

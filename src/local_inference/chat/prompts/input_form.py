@@ -37,7 +37,7 @@ class InputForm:
             turn = turn | {"tool_calls": list(map(_with_arguments_as_text, turn["tool_calls"]))}
         if "tool_calls" in turn and self.calls_without_content:
             return turn | {"content": None}
-        if turn["role"] in self.roles_with_parts and turn["content"] is not None:
+        if turn["role"] in self.roles_with_parts and isinstance(turn["content"], str):
             return turn | {"content": [{"type": "text", "text": turn["content"]}]}
         return turn
 

@@ -27,6 +27,7 @@ Assistant: William Shakespeare."""
 
 # Whether the call ran is not known. After words such as "no result", Granite also disowns the results that did come.
 NO_RESULT = '{"result": "unknown"}'
+IMAGE_FOLLOWS = "The result is in the next message."
 NOTHING_SAID = "..."
 """Stands in for empty text, where a template refuses that."""
 
@@ -37,6 +38,10 @@ def from_speaker(name: str, text: str) -> str:
 
 def from_system(text: str) -> str:
     return from_speaker("System message", text)
+
+
+def describe_images(tool: str | None, images: str) -> str:
+    return f"{images}This is from the result of {tool or 'the tool'}."
 
 
 def describe_tools(syntax: Syntax, declarations: Sequence[Any]) -> str:

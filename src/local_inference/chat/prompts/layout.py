@@ -6,8 +6,15 @@ from collections.abc import Sequence
 
 from local_inference.chat.messages import Message
 from local_inference.chat.prompts.habits import Habits
+from local_inference.chat.prompts.images import STAND_IN, text_with_stand_ins
 from local_inference.chat.prompts.input_form import Data, with_system_turn
-from local_inference.chat.prompts.instructions import NO_RESULT, describe_results, describe_tools
+from local_inference.chat.prompts.instructions import (
+    IMAGE_FOLLOWS,
+    NO_RESULT,
+    describe_images,
+    describe_results,
+    describe_tools,
+)
 from local_inference.chat.prompts.order import in_order, with_name_in_text
 from local_inference.chat.prompts.pairing import AnsweredCall, PairedMessage, pair_results
 from local_inference.chat.prompts.shield import Shield
@@ -59,7 +66,7 @@ class Layout:
 
     def _turn(self, message: Message, several_assistants: bool) -> Data:
         cover = self._shield.cover
-        turn: Data = {"role": message.role, "content": cover(message.content)}
+        turn: Data = {"role": message.role, "content": text_with_stand_ins(message, self._shield)}
         if message.reasoning:
             turn["reasoning_content"] = turn["thinking"] = cover(message.reasoning)
         if message.tool_call_id:
@@ -112,7 +119,7 @@ class Layout:
 
     def _result(self, answered: AnsweredCall, call: ParsedCall) -> Data:
         """The turn with a call's result. Each call gets exactly one, since most templates pair them by position."""
-        texts = [self._shield.cover(result.content) for result in answered.results] or [NO_RESULT]
+        texts = [text_with_stand_ins(result, self._shield) for result in answered.results] or [NO_RESULT]
         turn: Data = {"role": "tool", "content": "\n".join(texts)}
         if call.id:
             turn["tool_call_id"] = call.id
@@ -121,13 +128,25 @@ class Layout:
         return turn
 
     def _add_results(self, results: list[Data]) -> None:
-        self._turns += results if self._habits.shows_results else [self._as_user_turn(results)]
+        self._turns += self._with_images(results) if self._habits.shows_results else [self._as_user_turn(results)]
+
+    def _with_images(self, results: list[Data]) -> list[Data]:
+        """The results. Where the template has no place for images in them, a user's turn follows with those."""
+        turns = []
+        shown = []
+        for result in results:
+            images = "".join(STAND_IN.findall(result["content"]))
+            if images and "tool" not in self._habits.image_markup.roles:
+                shown.append(describe_images(result.get("name"), images))
+                result = result | {"content": STAND_IN.sub("\n", result["content"]).strip("\n") or IMAGE_FOLLOWS}
+            turns.append(result)
+        return [*turns, {"role": "user", "content": paragraphs(*shown)}] if shown else turns
 
     def _add_lone_result(self, result: Data, previous: Message | None) -> None:
         """Add a result that has no call. It may answer one in the previous reply's text, and else must not seem to."""
         after_text = previous is not None and previous.role == "assistant" and not previous.tool_calls
         if after_text and self._habits.shows_lone_results:
-            self._turns.append(result)
+            self._turns += self._with_images([result])
         else:
             self._turns.append(self._as_user_turn([with_name_in_text(result)]))
 

@@ -12,6 +12,7 @@ from local_inference.chat.messages import Message
 from local_inference.chat.prompts.dates import PromptStart, another_day, with_date_last
 from local_inference.chat.prompts.declarations import Declarations
 from local_inference.chat.prompts.habits import Habits, Seams
+from local_inference.chat.prompts.images import IMAGE_MARKER, render_with_images, uncovered
 from local_inference.chat.prompts.input_form import Data, InputForm
 from local_inference.chat.prompts.layout import Layout
 from local_inference.chat.prompts.shield import Shield, unguessable_digits
@@ -95,6 +96,7 @@ class Renderer:
         markers = {*TAG.findall(template.text), *syntax.markers, *syntax.end_tokens, tokens.bos, tokens.eos}
         # Other added tokens, such as runs of spaces or HTML tags, are how the model reads ordinary text.
         added = [token for token in tokens.added if token in markers or token in template.text]
+        added += filter(IMAGE_MARKER.search, tokens.added)
         spelled = [*tokens.control, *added] if tokens.control else markers
         self._shield = Shield(spelled, markers, template.sought_texts, edits="replace" in template.text)
         self._cached_start = lru_cache(16)(self._find_start)
@@ -104,15 +106,16 @@ class Renderer:
     def render(self, messages: Sequence[Message], setting: Setting, *, opened: bool = True) -> Prompt:
         """The prompt for a new reply or, if it is not `opened`, just the messages."""
         declarations = self._declare(setting)
-        text, plain = self._render(messages, declarations, setting, opened)
+        prompt = self._render(messages, declarations, setting, opened)
+        text = prompt.text
         marks = []
         if opened:
             seams = self.seams(setting)
             marks.append(len(text) - (seams.dropped if text.endswith(seams.opening) else 0))
             if seams.dropped and messages and messages[-1].role == "tool":
                 marks.insert(0, self._end_of_question(messages, declarations, setting, text) - seams.dropped)
-        lasting = common_length(self._lasting(messages, declarations, setting).text, text)
-        return Prompt(text, plain, tuple(mark for mark in marks if mark > 0), lasting)
+        prompt = replace(prompt, marks=tuple(mark for mark in marks if mark > 0))
+        return self._with_lasting(prompt, messages, declarations, setting)
 
     def extended(self, prompt: Prompt, markup: str, text: str = "") -> Prompt:
         """The prompt, then markup of ours, then someone's text."""
@@ -130,11 +133,12 @@ class Renderer:
         calls = messages[-1].tool_calls if messages else ()
         following = [Message.tool(call, UNKNOWN) for call in calls] or [Message.user(UNKNOWN)]
         declarations = self._declare(setting)
-        whole, spans = self._render([*messages, *following], declarations, setting, True)
+        whole = self._render([*messages, *following], declarations, setting, True)
         # Spaces before the unknown text would join its first token.
-        text = _before_unknown(whole).rstrip(" ")
-        plain = tuple(span for span in spans if span[1] <= len(text))
-        return Prompt(text, plain, (), common_length(self._lasting(messages, declarations, setting).text, text))
+        text = _before_unknown(whole.text).rstrip(" ")
+        plain = tuple(span for span in whole.plain if span[1] <= len(text))
+        images = tuple(placed for placed in whole.images if placed[0] < len(text))
+        return self._with_lasting(Prompt(text, plain, images=images), messages, declarations, setting)
 
     def seams(self, setting: Setting) -> Seams:
         return self._cached_habits(setting.thinking, setting.variables, False, False).seams
@@ -153,22 +157,25 @@ class Renderer:
         render = partial(apply, self._template, self._tokens, Setting((), thinking, variables=variables))
         return Habits(render, self._form, self._template.text, with_tools=with_tools, with_calls=with_calls)
 
-    def _render(
-        self, messages: Sequence[Message], declarations: list[Data], setting: Setting, opened: bool
-    ) -> tuple[str, tuple[tuple[int, int], ...]]:
-        """The prompt's text, and its spans that are plain text."""
+    def _render(self, messages: Sequence[Message], declarations: list[Data], setting: Setting, opened: bool) -> Prompt:
+        """The prompt, as yet without its marks and its lasting start."""
         text = self._covered(messages, declarations, setting, opened)
         if declarations and setting.date_last:
             start = self._start(messages, declarations, setting)
             if start.dated and text.startswith(start.original):
                 text = start.lasting + start.dated + text[len(start.original) :]
-        return self._shield.uncover(text)
+        return uncovered(text, messages, self._shield)
 
     def _covered(self, messages: Sequence[Message], declarations: list[Data], setting: Setting, opened: bool) -> str:
         """The template's text, with the shield's wedges still in it."""
         habits = self._habits(messages, bool(declarations), setting)
         turns, tools = Layout(habits, self._syntax, self._shield).arrange(messages, declarations, opened)
-        text = apply(self._template, self._tokens, setting, *self._form.apply(turns, tools), opened)
+
+        def render(given: list[Data]) -> str:
+            return apply(self._template, self._tokens, setting, *self._form.apply(given, tools), opened)
+
+        has_images = any(message.images for message in messages)
+        text = render_with_images(turns, habits.image_markup, render) if has_images else render(turns)
         seams = self.seams(setting)
         if any("tool_calls" in turn for turn in turns) and habits.omits_headers:
             text = seams.with_headers(text)
@@ -180,7 +187,12 @@ class Renderer:
     ) -> int:
         """The end of this turn's first prompt: the next user message rewrites the whole turn from there."""
         end = max((index for index, message in enumerate(messages) if message.role == "user"), default=-1) + 1
-        return common_length(self._render(messages[:end], declarations, setting, True)[0], text) if end else 0
+        return common_length(self._render(messages[:end], declarations, setting, True).text, text) if end else 0
+
+    def _with_lasting(
+        self, prompt: Prompt, messages: Sequence[Message], declarations: list[Data], setting: Setting
+    ) -> Prompt:
+        return replace(prompt, lasting=common_length(self._lasting(messages, declarations, setting).text, prompt.text))
 
     def _lasting(self, messages: Sequence[Message], declarations: list[Data], setting: Setting) -> Prompt:
         text, plain = self._shield.uncover(self._start(messages, declarations, setting).lasting.rstrip(" "))

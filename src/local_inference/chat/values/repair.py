@@ -74,7 +74,7 @@ def _said_number(text: str, said: Said) -> Any:
     # 2,500 may be a sum, and so may 2,5 where the conversation has decimal commas. Neither must become 2.
     has_stray_tail = DECIMAL_COMMA.search(text) and not said.has_decimal_commas
     for amount in map(read_amount, [text, text.partition(",")[0]] if has_stray_tail else [text]):
-        if amount in said.numbers and (number := as_json_number(amount)) is not None:
+        if (said.has_images or amount in said.numbers) and (number := as_json_number(amount)) is not None:
             return number
     return text
 

@@ -19,10 +19,14 @@ _COMPARED_WORDS = 8
 
 
 class Said:
-    """The text of everyone but the model: the app, the user and the tools."""
+    """The text of everyone but the model: the app, the user and the tools.
+
+    What an image says is not known here, so beside one any value may have been said.
+    """
 
     def __init__(self, messages: Sequence[Message]) -> None:
         self._messages = messages
+        self.has_images = any(message.images for message in messages)
 
     @cached_property
     def text(self) -> str:
@@ -48,7 +52,7 @@ class Said:
 
     @cached_property
     def has_digit_commas(self) -> bool:
-        return re.search("[0-9],[0-9]", self.text) is not None
+        return self.has_images or re.search("[0-9],[0-9]", self.text) is not None
 
     @cached_property
     def has_decimal_commas(self) -> bool:
@@ -68,6 +72,8 @@ class Said:
     def _has_scalar(self, value: Any) -> bool:
         if value is None or isinstance(value, bool):
             return False
+        if self.has_images:
+            return True
         if isinstance(value, str):
             words = WORD.findall(value.casefold())[:_COMPARED_WORDS]
             return bool(words) and f" {' '.join(words)} " in self._words

@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import atexit
 import dataclasses
+import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from local_inference.core.checks import as_path, check_function, check_int
-from local_inference.core.errors import EmptyPromptError, EngineClosedError, InvalidArgumentError, PromptTooLongError
-from local_inference.core.prompt import Prompt
+from local_inference.core.errors import (
+    EmptyPromptError,
+    EngineClosedError,
+    InvalidArgumentError,
+    ModelNotFoundError,
+    PromptTooLongError,
+)
+from local_inference.core.prompt import IMAGE_TOKEN, Prompt
 from local_inference.core.result import GenerationResult, Stats
 from local_inference.core.stream import Feed, Stream
+from local_inference.delivery.projector import find_projector
 from local_inference.delivery.resolve import classify, draft_model_for, resolve_model
 from local_inference.engine.contract import BaseEngine, Generation, PromptLike, StateStore, as_prompt
 from local_inference.engine.llama import embeddings
@@ -27,6 +37,8 @@ from local_inference.engine.llama.drafts.small_model import DraftModel
 from local_inference.engine.llama.loading.load import Loaded, load
 from local_inference.engine.llama.loading.options import LoadOptions, adapter_scales
 from local_inference.engine.llama.tokenizer import TokenPrompt
+from local_inference.engine.llama.vision.sight import Sight
+from local_inference.engine.llama.vision.spans import outside_span, text_tokens
 from local_inference.engine.load_options import Adapters, PathLike
 from local_inference.engine.request import Request
 from local_inference.system.progress import ProgressCallback
@@ -34,6 +46,15 @@ from local_inference.system.progress import ProgressCallback
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """Free the weights. Python keeps them if a daemon thread runs, and Metal aborts an exit that leaves any."""
+    for engine in list(_engines):
+        engine.close()
 
 
 class _Parts(NamedTuple):
@@ -44,6 +65,7 @@ class _Parts(NamedTuple):
     states: States
     scheduler: Scheduler
     draft_model: DraftModel | None
+    sight: Sight
 
 
 class _Generation(Stream[str, GenerationResult]):
@@ -60,7 +82,8 @@ class Engine(BaseEngine):
     drafts in batches, and `idle_prefill` lets `anticipate` work; both can be changed at any time.
     Conversations that lose their slot keep their caches in up to `parked_bytes` of memory.
     `kernels=False` leaves all arithmetic to llama.cpp. `draft_model` is a small model that guesses this one's
-    tokens; True takes the one that the catalog names.
+    tokens; True takes the one that the catalog names. `projector` is the file that lets a model see, in place of the
+    one that its name brings. An image is shrunk to fit `image_tokens`, if the model can read it smaller.
     """
 
     def __init__(
@@ -85,6 +108,8 @@ class Engine(BaseEngine):
         speculate: bool = True,
         kernels: bool | str = True,
         draft_model: PathLike | bool | None = None,
+        projector: PathLike | None = None,
+        image_tokens: int = 1024,
     ) -> None:
         options = LoadOptions(
             context_tokens=context_tokens,
@@ -110,17 +135,25 @@ class Engine(BaseEngine):
             prefix_store = PrefixStore()
         if draft_model is True:
             draft_model = draft_model_for(classify(model))
+        check_int("image_tokens", image_tokens, 1)
+        own_projector = None if projector is None else _existing_projector(projector)
         loaded = load(resolve_model(model, progress=progress), options, progress)
+        find = (lambda: own_projector) if own_projector else _projector_of(model, progress)
+        sight = Sight(find, loaded, image_tokens=image_tokens, checks_memory=check_memory)
         states = States(loaded, None if prefix_store is False else prefix_store)
         small = _load_draft_model(draft_model, loaded, options, progress) if draft_model else None
-        scheduler = Scheduler(loaded, states, Parking(parked_bytes, loaded.cache_bytes_per_token), small)
-        self.info = loaded.info
+        scheduler = Scheduler(loaded, states, Parking(parked_bytes, loaded.cache_bytes_per_token), small, sight)
+        sees = find is not None and loaded.info.capabilities.generation
+        capabilities = dataclasses.replace(loaded.info.capabilities, images=sees)
+        self.info = dataclasses.replace(loaded.info, capabilities=capabilities)
         self.special_tokens = loaded.tokenizer.special
         self.idle_prefill = idle_prefill
         self.speculate = speculate
         self._context = loaded.context
-        self._parts: _Parts | None = _Parts(loaded, Grammars(loaded.tokenizer), states, scheduler, small)
+        self._sight = sight
+        self._parts: _Parts | None = _Parts(loaded, Grammars(loaded.tokenizer), states, scheduler, small, sight)
         self._on_drop = weakref.finalize(self, scheduler.stop, wait=False)
+        _engines.add(self)
 
     @property
     def epoch(self) -> int:
@@ -132,9 +165,15 @@ class Engine(BaseEngine):
         """How many tokens have gone through the model: prompts, replies, drafts and padding."""
         return self._context.evaluated_tokens
 
+    @property
+    def encoded_image_tokens(self) -> int:
+        """How many tokens the image encoder has computed. An image that it remembers adds none."""
+        return self._sight.encoded_tokens
+
     def tokenize(self, text: str | Prompt, *, add_bos: bool = True) -> list[int]:
         prompt = text if isinstance(text, Prompt) else Prompt(text)
-        return self._open().loaded.tokenizer.encode(prompt, add_bos=add_bos).tokens
+        tokens = self._open().loaded.tokenizer.encode(prompt, self._sight.tokens, add_bos=add_bos).tokens
+        return [max(token, IMAGE_TOKEN) for token in tokens] if prompt.images else tokens
 
     def detokenize(self, tokens: Sequence[int], *, special: bool = True) -> str:
         """The text of `tokens`, with U+FFFD for a broken character. `special=False` leaves control tokens out."""
@@ -164,6 +203,8 @@ class Engine(BaseEngine):
         """Leave exactly `prefix` in the context, and write that state to `path`, whole or not at all."""
         states = self._open().states
         file = as_path("path", path)
+        if isinstance(prefix, Prompt) and prefix.images:
+            raise InvalidArgumentError("A state file cannot hold an image. Save the text before it.")
         self._run(Job(self._kept_whole(self._encode(prefix)), lambda _, slot, __: states.save_file(slot, file)))
 
     def load_state(self, path: PathLike) -> None:
@@ -183,7 +224,7 @@ class Engine(BaseEngine):
             if prompt.lasting == len(prompt.tokens) and states.lacks(slot.tokens):
                 states.keep(slot)
             if draft_model is not None:
-                draft_model.guess(slot.number, slot.tokens)
+                draft_model.guess(slot.number, text_tokens(slot.tokens))
             return job.stats()
 
         stats: Stats = self._run(Job(prompt, store))
@@ -193,11 +234,12 @@ class Engine(BaseEngine):
     def anticipate(self, start: str | Prompt) -> None:
         parts = self._open()
         if self.idle_prefill and self.info.capabilities.generation:
-            prompt = parts.loaded.tokenizer.encode(as_prompt(start))
+            prompt = parts.loaded.tokenizer.encode(as_prompt(start), parts.sight.tokens)
             tokens = prompt.tokens[: self.info.context_tokens - 1]
             # The last token may yet merge with what follows it, unless a mark says that the text parts there.
             if tokens and len(tokens) not in prompt.marks and tokens[-1] not in parts.loaded.tokenizer.control_ids:
                 tokens.pop()
+            del tokens[outside_span(prompt.tokens, len(tokens)) :]
             parts.scheduler.submit(Job(dataclasses.replace(prompt, tokens=tokens)), idle=True)
 
     def close(self) -> None:
@@ -237,9 +279,11 @@ class Engine(BaseEngine):
         fewest = len(checked.text) // loaded.tokenizer.longest_piece if isinstance(checked, Prompt) else 0
         if fewest > self.info.context_tokens:
             raise PromptTooLongError(fewest, self.info.context_tokens, counted=False)
-        encoded = loaded.tokenizer.encode(checked)
+        encoded = loaded.tokenizer.encode(checked, self._sight.tokens)
         if not encoded.tokens or not str(checked):
             raise EmptyPromptError("The prompt is empty.")
+        if encoded.tokens[-1] < 0:
+            raise InvalidArgumentError("On this model, a prompt cannot end with an image. Put text after it.")
         if len(encoded.tokens) + spare > self.info.context_tokens:
             raise PromptTooLongError(len(encoded.tokens), self.info.context_tokens)
         return encoded
@@ -251,6 +295,19 @@ class Engine(BaseEngine):
     def _run(self, job: Job) -> Any:
         self._open().scheduler.submit(job)
         return Stream(job.feed).result()
+
+
+def _existing_projector(projector: PathLike) -> Path:
+    path = as_path("projector", projector).absolute()
+    if not path.is_file():
+        raise ModelNotFoundError(f"There is no projector at {path}.")
+    return path
+
+
+def _projector_of(model: PathLike, progress: ProgressCallback | None) -> Callable[[], Path] | None:
+    """What installs the projector that a model's name brings, if it brings one."""
+    projector = find_projector(model)
+    return projector and functools.partial(projector.fetch, progress=progress)
 
 
 def _load_draft_model(

@@ -3,8 +3,8 @@
 import bisect
 import re
 from array import array
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from llguidance import LLTokenizer
@@ -12,6 +12,7 @@ from llguidance import LLTokenizer
 from local_inference._native.model import Model
 from local_inference.core.checks import check_int, encode_text
 from local_inference.core.errors import InvalidArgumentError, InvalidModelError
+from local_inference.core.image import Image
 from local_inference.core.prompt import Prompt
 from local_inference.engine.contract import SpecialTokens
 
@@ -24,11 +25,12 @@ _CACHED_CHARACTERS = 2**21
 
 @dataclass(frozen=True)
 class TokenPrompt:
-    """A prompt's tokens, with its marks and lasting prefix as counts of tokens."""
+    """A prompt's tokens, with its marks and lasting prefix as counts of tokens, and its images by digest."""
 
     tokens: list[int]
     marks: tuple[int, ...] = ()
     lasting: int = 0
+    images: Mapping[str, Image] = field(default_factory=dict)
 
 
 def common_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -78,7 +80,14 @@ class Tokenizer:
     def spell(self, token: int) -> str:
         return self.pieces[token].decode(errors="replace")
 
-    def encode(self, prompt: Prompt | tuple[int, ...], *, add_bos: bool = True) -> TokenPrompt:
+    def encode(
+        self,
+        prompt: Prompt | tuple[int, ...],
+        image_tokens: Callable[[Image], list[int]] | None = None,
+        *,
+        add_bos: bool = True,
+    ) -> TokenPrompt:
+        """`image_tokens` says what stands for an image, if the prompt has any."""
         if isinstance(prompt, tuple):
             return TokenPrompt(self.checked(prompt))
         text = prompt.text
@@ -86,7 +95,14 @@ class Tokenizer:
         tokens: list[int] = []
         wanted = sorted({*prompt.marks, prompt.lasting} - {0}, reverse=True)
         counts = {0: 0}
+        images = dict(prompt.images)
         for start, end, opens in self._segments(prompt):
+            if start in images:
+                assert image_tokens is not None
+                tokens += image_tokens(images[start])
+                if wanted and wanted[-1] == end:
+                    counts[wanted.pop()] = len(tokens)
+                continue
             segment = self._encode_segment(text[start:end], opens)
             while wanted and wanted[-1] <= end:
                 mark = wanted.pop()
@@ -97,7 +113,8 @@ class Tokenizer:
         if tokens[:1] == bos:
             bos = []
         marks = sorted({count + len(bos) for count in counts.values() if count})
-        return TokenPrompt(bos + tokens, tuple(marks), counts[prompt.lasting] and counts[prompt.lasting] + len(bos))
+        lasting = counts[prompt.lasting] and counts[prompt.lasting] + len(bos)
+        return TokenPrompt(bos + tokens, tuple(marks), lasting, {image.digest: image for image in images.values()})
 
     def encode_continuation(self, text: str) -> list[int]:
         """Tokens for text that follows other text, so with no space put before it."""
@@ -147,6 +164,10 @@ class Tokenizer:
                 cuts.pop(inside, None)
             if marker in self._borders or (marker in self.special.control and (spans or len(text) > _MAX_RUN)):
                 cuts[start] = True
+        for position, _ in prompt.images:
+            cuts[position] = True
+            if position + 1 < len(text):
+                cuts[position + 1] = True
         starts = sorted(cuts)
         for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
             yield start, end, cuts[start]

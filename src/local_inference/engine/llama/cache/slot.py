@@ -139,7 +139,7 @@ class Slot(CachedSequence):
     def restore(self, tokens: list[int], state: memoryview) -> None:
         self.clear()
         self._set_state(state, partial=False)
-        self.tokens = list(tokens)
+        self.extend(tokens)
         self.checkpoint(pin=True)
 
     def copy_out(self) -> SlotCopy:
@@ -152,7 +152,7 @@ class Slot(CachedSequence):
         """Hold what the copied slot held. Raises `StateError`, and is left empty, if there is no room."""
         self.clear()
         self._set_state(copy.state, partial=False)
-        self.tokens = list(copy.tokens)
+        self.extend(copy.tokens)
         self._checkpoints = list(copy.checkpoints or ())
         self._pinned = copy.pinned
 

@@ -11,6 +11,7 @@ from local_inference.core.stream import Feed
 from local_inference.engine.llama.cache.slot import Slot
 from local_inference.engine.llama.drafts.policy import Drafted, Room
 from local_inference.engine.llama.tokenizer import TokenPrompt
+from local_inference.engine.llama.vision.spans import ImageSpan, spans_in
 
 Action = Callable[["Job", Slot, "int | None"], object]
 
@@ -26,6 +27,7 @@ class Job:
     def __init__(self, prompt: TokenPrompt, action: Action | None = None, *, needs_logits: bool = False) -> None:
         self.prompt = prompt
         self.tokens = list(prompt.tokens)
+        self.spans: dict[int, ImageSpan] = dict(spans_in(prompt.tokens))
         self.needs_logits = needs_logits
         self.feed: Feed[Any, Any] = Feed()
         self.passes = 0

@@ -10,24 +10,24 @@ from collections.abc import Callable
 from functools import partial
 
 from local_inference._native.backend import release_threads
-from local_inference._native.context import ABORTED, NO_ROOM
+from local_inference._native.context import EVALUATED, NO_ROOM
 from local_inference.core.errors import EngineClosedError, GenerationError
 from local_inference.engine.llama.cache.parking import Parking
 from local_inference.engine.llama.cache.slot import Slot
 from local_inference.engine.llama.cache.slots import Slots
 from local_inference.engine.llama.cache.states import States
+from local_inference.engine.llama.decode.image_step import ImageStep
 from local_inference.engine.llama.decode.jobs import Job
 from local_inference.engine.llama.decode.step import DecodeStep
 from local_inference.engine.llama.drafts.small_model import DraftModel
 from local_inference.engine.llama.loading.load import Loaded
 from local_inference.engine.llama.tokenizer import common_length
+from local_inference.engine.llama.vision.sight import Sight
 
 # A request that follows at once, as after a quick tool, is cheaper in one batch than in two.
 _IDLE_DELAY_SECONDS = 0.02
 _IDLE_BATCH_TOKENS = 64
 _MAX_IDLE_TOKENS = 4096
-# Smaller passes are over soon, and stopping one would cost a model that cannot rewind its state.
-_ABORTABLE_TOKENS = 16
 _WORTH_WAITING_TOKENS = 32
 
 logger = logging.getLogger("local_inference")
@@ -43,7 +43,11 @@ def _stop_all() -> None:
 class Scheduler:
     """Other threads reach it through a SimpleQueue and flags alone, so finalizers and signal handlers may too."""
 
-    def __init__(self, loaded: Loaded, states: States, parking: Parking, draft_model: DraftModel | None) -> None:
+    def __init__(
+        self, loaded: Loaded, states: States, parking: Parking, draft_model: DraftModel | None, sight: Sight
+    ) -> None:
+        self._sight = sight
+        self._last_step_was_image = False
         self._contexts = [loaded.context, draft_model.context] if draft_model else [loaded.context]
         self._spare_cores = loaded.spare_cores
         self._loaded = loaded
@@ -91,8 +95,12 @@ class Scheduler:
     def _abort_if_unwanted(self) -> None:
         jobs = self._abortable
         if self._stopping or (jobs and all(job.feed.cancelled for job in jobs)):
-            for context in self._contexts:
-                context.set_abort(True)
+            self._set_abort(True)
+
+    def _set_abort(self, aborting: bool) -> None:
+        self._sight.set_abort(aborting)
+        for context in self._contexts:
+            context.set_abort(aborting)
 
     def _run(self) -> None:
         try:
@@ -107,6 +115,7 @@ class Scheduler:
             self._states.flush()
             for context in self._contexts:
                 context.close()
+            self._sight.close()
             self._slots.close()
 
     def _receive(self) -> None:
@@ -179,37 +188,51 @@ class Scheduler:
         )
 
     def _step(self) -> None:
-        size = self._context.batch_tokens if self._idle_job is None else _IDLE_BATCH_TOKENS
+        self._set_abort(False)
         for context in self._contexts:
-            context.set_abort(False)
             if self._spare_cores:
                 # Threads wait for each other hundreds of times in a pass, so one that must share its core stalls all.
                 context.set_threads(self._spare_cores.count())
+        served = self._slots_to_serve()
         try:
-            step = DecodeStep(self._loaded, self._states, self._busy, min(size, self._context.batch_tokens))
+            step = self._plan(served)
             status = self._evaluate(step)
             if status == NO_ROOM:
                 self._make_room()
-            elif status == ABORTED:
-                for run in step.runs:
-                    run.slot.recover()
         except Exception as error:
-            self._fail(list(self._busy), list(self._busy.values()), error)
+            self._fail(list(served), list(served.values()), error)
         else:
             first_row = 0
-            for run in step.runs if status not in (NO_ROOM, ABORTED) else ():
+            for run in step.runs if status == EVALUATED else ():
                 self._guarded(run.slot, partial(step.apply, run, first_row))
                 first_row += len(run.tokens)
         self._sweep()
 
-    def _evaluate(self, step: DecodeStep) -> int:
+    def _slots_to_serve(self) -> dict[Slot, Job]:
+        """The first slot that has come to an image, or all that have not. Where there are both, they take turns."""
+        with_text = {slot: job for slot, job in self._busy.items() if len(slot.tokens) not in job.spans}
+        at_image = next((slot for slot in self._busy if slot not in with_text), None)
+        if at_image is None or (with_text and self._last_step_was_image):
+            return with_text
+        return {at_image: self._busy[at_image]}
+
+    def _plan(self, served: dict[Slot, Job]) -> DecodeStep | ImageStep:
+        slot, job = next(iter(served.items()))
+        span = job.spans.get(len(slot.tokens))
+        self._last_step_was_image = span is not None
+        if span is not None:
+            return ImageStep(self._sight, slot, job, span)
+        size = self._context.batch_tokens if self._idle_job is None else _IDLE_BATCH_TOKENS
+        return DecodeStep(self._loaded, self._states, served, min(size, self._context.batch_tokens))
+
+    def _evaluate(self, step: DecodeStep | ImageStep) -> int:
         if self._idle_job is not None:
             self._idle_reach = step.runs[0].slot.tokens + step.runs[0].tokens
-        if step.size > _ABORTABLE_TOKENS:
+        if step.is_long:
             self._abortable = tuple(run.job for run in step.runs)
         self._abort_if_unwanted()
         try:
-            return self._context.process(step.batch())
+            return step.evaluate()
         finally:
             self._abortable = ()
 
@@ -248,6 +271,7 @@ class Scheduler:
         jobs = [*self._busy.values(), *self._waiting]
         self._busy.clear()
         self._waiting.clear()
+        self._hints.clear()
         try:
             while True:
                 if message := self._inbox.get_nowait():

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from local_inference.engine.llama.cache.sequence import BatchEntry
+from local_inference._native.context import ABORTED
 from local_inference.engine.llama.cache.slot import Slot
 from local_inference.engine.llama.cache.states import States
 from local_inference.engine.llama.decode.jobs import Job
 from local_inference.engine.llama.drafts.policy import Room
 from local_inference.engine.llama.loading.load import MAX_OUTPUTS, Loaded
 from local_inference.engine.llama.tokenizer import common_length
+from local_inference.engine.llama.vision.spans import outside_span
 
 # While replies are streaming, another's prompt is taken in pieces this long.
 _SHARED_PREFILL_TOKENS = 128
@@ -19,6 +20,8 @@ _SHARED_PREFILL_TOKENS = 128
 _CHECKPOINTED_RUN_TOKENS = 128
 # Where a prompt has no marks, the next one is taken to differ in at most this many of its last tokens.
 _UNMARKED_TAIL = 12
+# Smaller passes are over soon, and stopping one would cost a model that cannot rewind its state.
+_ABORTABLE_TOKENS = 16
 
 
 @dataclass
@@ -34,10 +37,11 @@ class Run:
 
 
 class DecodeStep:
-    """Plans a batch when made. After the pass, `apply` takes in each run's results."""
+    """Plans a batch when made. After `evaluate`, `apply` takes in each run's results."""
 
     def __init__(self, loaded: Loaded, states: States, busy: Mapping[Slot, Job], size: int) -> None:
         self._states = states
+        self._context = loaded.context
         self.runs: list[Run] = []
         self.size = 0
         prefilling = {slot: len(slot.tokens) < len(job.prompt.tokens) for slot, job in busy.items()}
@@ -67,8 +71,17 @@ class DecodeStep:
             if padding <= min(self._spare(run, size), context_left):
                 run.tokens += run.tokens[-1:] * padding
 
-    def batch(self) -> list[BatchEntry]:
-        return [run.slot.entry(run.tokens, run.outputs) for run in self.runs]
+    @property
+    def is_long(self) -> bool:
+        """Whether it is worth stopping halfway."""
+        return self.size > _ABORTABLE_TOKENS
+
+    def evaluate(self) -> int:
+        status = self._context.process([run.slot.entry(run.tokens, run.outputs) for run in self.runs])
+        if status == ABORTED:
+            for run in self.runs:
+                run.slot.recover()
+        return status
 
     def apply(self, run: Run, first_row: int) -> None:
         slot = run.slot
@@ -106,14 +119,14 @@ class DecodeStep:
         self.size += end - start
 
     def _pauses(self, slot: Slot, job: Job) -> list[int]:
-        """Where a batch must end, for the state there to be kept."""
+        """Where a batch must end, for the state there to be kept, or since an image comes next."""
         prompt = job.prompt
-        pauses: list[int] = []
+        pauses = list(job.spans)
         if slot.needs_checkpoints and (prompt.marks or job.writes):
-            pauses += prompt.marks or [len(prompt.tokens) - _UNMARKED_TAIL]
+            pauses += prompt.marks or [outside_span(prompt.tokens, len(prompt.tokens) - _UNMARKED_TAIL)]
         if len(slot.tokens) < prompt.lasting and self._states.lacks(prompt.tokens[: prompt.lasting]):
             pauses.append(prompt.lasting)
-        return [pause for pause in pauses if pause < len(prompt.tokens)]
+        return [pause for pause in pauses if pause < min(len(prompt.tokens), len(job.tokens))]
 
     def _keep_if_wanted(self, run: Run) -> None:
         slot = run.slot

@@ -12,6 +12,7 @@ from local_inference.engine.llama.cache.sequence import CachedSequence
 from local_inference.engine.llama.drafts.sources import Proposal, Written
 from local_inference.engine.llama.loading.load import Loaded
 from local_inference.engine.llama.tokenizer import common_length
+from local_inference.engine.llama.vision.spans import text_tokens
 
 # A small model's pass costs more than its share of the weights, since each of its operations is short.
 _PASS_OVERHEAD = 0.04
@@ -52,7 +53,7 @@ class DraftModelSource:
     def __init__(self, model: DraftModel, prompt: Sequence[int]) -> None:
         self.cost = model.cost
         self._model = model
-        self._prompt = prompt
+        self._prompt = text_tokens(prompt)  # It guesses without seeing the images.
 
     def propose(self, written: Written) -> list[Proposal]:
         guess = self._model.guess(written.slot_number, [*self._prompt, *written.tokens])

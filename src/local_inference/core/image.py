@@ -1,0 +1,124 @@
+"""An image that a model can be shown."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import os
+import re
+import stat
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias
+from urllib.parse import unquote
+
+from local_inference.core.checks import as_path, check_type, shown
+from local_inference.core.errors import ImageError
+
+if TYPE_CHECKING:
+    import PIL.Image
+    from pydantic_core import CoreSchema
+
+MAX_IMAGE_BYTES = 64 * 2**20
+_DATA_URL = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
+_OTHER_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+
+ImageSource: TypeAlias = "Image | str | os.PathLike[str] | bytes | bytearray | memoryview | PIL.Image.Image"
+
+
+@dataclass(frozen=True, init=False)
+class Image:
+    """A checked image, from a path, a file's bytes, a data URL or a Pillow image. Nothing is ever fetched.
+
+    `data` is a PNG, JPEG or WebP file of at most about 4 megapixels, and `Image(image.data) == image`.
+    `digest` is the SHA-256 of `data`, in hexadecimal. `width` and `height` are those of the upright image.
+    Where the source comes from a stranger, use `from_data_url` or pass bytes, since a string can name any file.
+    """
+
+    data: bytes = field(repr=False, compare=False)
+    media_type: str
+    width: int
+    height: int
+    digest: str
+
+    def __init__(self, source: ImageSource) -> None:
+        if isinstance(source, Image):
+            vars(self).update(vars(source))
+            return
+        if isinstance(source, str) and source[:5].lower() == "data:":
+            kept = _decoding().from_file(_bytes_of_data_url(source))
+        elif isinstance(source, str | os.PathLike):
+            kept = _decoding().from_file(_bytes_of_file(source), str(source))
+        elif isinstance(source, bytes | bytearray | memoryview):
+            _check_size(memoryview(source).nbytes, "The image")
+            kept = _decoding().from_file(bytes(source))
+        else:
+            kept = _decoding().from_pillow(source)
+        vars(self).update(kept._asdict(), digest=hashlib.sha256(kept.data).hexdigest())
+
+    @classmethod
+    def from_data_url(cls, url: str) -> Image:
+        """From `data:image/png;base64,...` and nothing else, so that it reads no file whatever it is given."""
+        return cls(_bytes_of_data_url(url))
+
+    def to_data_url(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
+
+    def to_pillow(self) -> PIL.Image.Image:
+        """What a model is shown: the image upright and in RGB, with white behind what is transparent."""
+        picture: PIL.Image.Image = _decoding().pixels_of(self.data)
+        return picture
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
+        """Pydantic reads and writes an image as a data URL."""
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_plain_validator_function(
+            lambda value: value if isinstance(value, cls) else cls.from_data_url(value),
+            serialization=core_schema.plain_serializer_function_ser_schema(cls.to_data_url),
+        )
+
+
+def _decoding() -> ModuleType:
+    """Imported on first use, so that a program with no images needs no Pillow."""
+    try:
+        import local_inference.core.image_decoding as decoding
+    except ModuleNotFoundError as error:
+        raise ImageError(f"Images need Pillow ({error}): pip install 'local-inference[images]'.") from None
+    return decoding
+
+
+def _bytes_of_data_url(url: str) -> bytes:
+    check_type("An image's URL", url, str, ImageError)
+    start = _DATA_URL.match(url)
+    if not start:
+        raise ImageError(
+            f"An image must be a data URL, such as data:image/png;base64,..., and not {shown(url)}. Nothing is fetched."
+        )
+    _check_size((len(url) - start.end()) // 4 * 3, "The image")
+    digits = "".join(unquote(url[start.end() :]).split()).rstrip("=")
+    try:
+        return base64.b64decode(digits + "=" * (-len(digits) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        raise ImageError("The image's data URL does not hold valid base64.") from None
+
+
+def _bytes_of_file(source: str | os.PathLike[str]) -> bytes:
+    if isinstance(source, str) and _OTHER_URL.match(source):
+        raise ImageError(f"Images are never fetched. Download {shown(source)} yourself, and pass its bytes.")
+    path = as_path("An image", source)
+    try:
+        status = path.stat()
+        # Opening a pipe would wait for a writer, and a device may never end.
+        if not stat.S_ISREG(status.st_mode):
+            raise ImageError(f"The image {path} is not a file.")
+        _check_size(status.st_size, f"The image {path}")
+        return path.read_bytes()
+    except OSError as error:
+        raise ImageError(f"The image {path!s:.300} cannot be read: {error.strerror}.") from None
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_IMAGE_BYTES:
+        raise ImageError(f"{name} has {size:,} bytes; the limit is {MAX_IMAGE_BYTES:,}.")
