@@ -5,6 +5,14 @@ set(LLAMA_FLAGS GGML_NATIVE=OFF GGML_BACKEND_DL=ON GGML_CPU_ALL_VARIANTS=ON LLAV
 if(APPLE)
   # A second copy of LLVM's OpenMP library, such as PyTorch's, ends the process.
   list(APPEND LLAMA_FLAGS GGML_OPENMP=OFF)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # The newest of llama.cpp's Arm kernels need GCC 14. Debian 12 and Ubuntu 24.04 have an older one.
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-march=armv9.2-a+sme KNOWS_EVERY_ARM_CPU)
+  if(NOT KNOWS_EVERY_ARM_CPU)
+    message(STATUS "This compiler is too old for some Arm CPUs, so the build will be for this machine's CPU alone")
+    list(APPEND LLAMA_FLAGS GGML_CPU_ALL_VARIANTS=OFF GGML_CPU_ARM_ARCH=native)
+  endif()
 endif()
 
 string(STRIP "$ENV{LOCAL_INFERENCE_VULKAN}" WITH_VULKAN)
@@ -73,7 +81,7 @@ set(STEM "${CMAKE_SHARED_LIBRARY_PREFIX}")
 file(GLOB LLAMA_LIBRARIES
   "${LLAMA_LIB_DIR}/${STEM}llama${CMAKE_SHARED_LIBRARY_SUFFIX}" "${LLAMA_BIN_DIR}/${STEM}llama${CMAKE_SHARED_LIBRARY_SUFFIX}"
   "${LLAMA_LIB_DIR}/${STEM}mtmd${CMAKE_SHARED_LIBRARY_SUFFIX}" "${LLAMA_BIN_DIR}/${STEM}mtmd${CMAKE_SHARED_LIBRARY_SUFFIX}"
-  "${LLAMA_LIB_DIR}/${STEM}ggml*${CMAKE_SHARED_LIBRARY_SUFFIX}" "${LLAMA_BIN_DIR}/${STEM}ggml*${CMAKE_SHARED_MODULE_SUFFIX}")
+  "${LLAMA_LIB_DIR}/${STEM}ggml*${CMAKE_SHARED_LIBRARY_SUFFIX}" "${LLAMA_BIN_DIR}/*ggml*${CMAKE_SHARED_MODULE_SUFFIX}")
 if(NOT GGML_BACKEND_DL OR NOT LLAMA_LIBRARIES MATCHES "ggml-cpu")
   message(FATAL_ERROR "The llama.cpp in ${LLAMA_PREFIX} must be built with GGML_BACKEND_DL=ON and its back ends in bin.")
 endif()
