@@ -38,7 +38,7 @@ BUILD_TOOLS = [
     "sed",
     "basename",
 ]
-CPU_FLAGS = ["-DGGML_NATIVE=OFF", "-DGGML_BACKEND_DL=ON", "-DGGML_CPU_ALL_VARIANTS=ON"]
+CPU_FLAGS = ["-DGGML_NATIVE=OFF", "-DGGML_BACKEND_DL=ON", "-DGGML_CPU_ALL_VARIANTS=ON", "-DLLAVA_BUILD=ON"]
 GENERATE = f"""
 from local_inference import Engine
 with Engine({SMALL_MODEL!r}, context_tokens=64, threads=1, prefix_store=False) as engine:

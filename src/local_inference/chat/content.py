@@ -5,9 +5,10 @@ from typing import Any, TypeAlias
 
 from local_inference.chat.errors import MessageError
 from local_inference.core.checks import check_type
-from local_inference.core.image import Image
+from local_inference.core.image import Image, is_image
 
 Part: TypeAlias = str | Image
+_SEARCHED_DEPTH = 4
 
 
 def joined_parts(parts: Iterable[Part]) -> tuple[str, tuple[Image, ...], tuple[int, ...]]:
@@ -40,6 +41,18 @@ def parts_of(content: str, images: Sequence[Image], offsets: Sequence[int]) -> l
         if image is not None:
             parts.append(image)
     return parts
+
+
+def without_images(result: Any, images: list[Image], depth: int = _SEARCHED_DEPTH) -> Any:
+    """A tool's result, with each image in its lists and dicts moved to `images` and named by its number there."""
+    if is_image(result):
+        images.append(Image(result))
+        return f"image {len(images)}"
+    if depth and isinstance(result, dict):
+        return {key: without_images(item, images, depth - 1) for key, item in result.items()}
+    if depth and type(result) in (list, tuple):
+        return [without_images(item, images, depth - 1) for item in result]
+    return result
 
 
 def read_parts(content: Any) -> list[Part]:

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, TypeAlias, get_args
 
-from local_inference.chat.content import Part, joined_parts, parts_of, read_parts, write_parts
+from local_inference.chat.content import Part, joined_parts, parts_of, read_parts, without_images, write_parts
 from local_inference.chat.errors import MessageError
 from local_inference.chat.json_values import json_text
 from local_inference.core import exact_json
 from local_inference.core.checks import check_type
 from local_inference.core.errors import ImageError
-from local_inference.core.image import Image, ImageSource
+from local_inference.core.image import Image, ImageSource, is_image
 
 Role = Literal["system", "user", "assistant", "tool"]
 ROLES = get_args(Role)
@@ -118,14 +118,21 @@ class Message:
 
     @classmethod
     def tool(cls, call: ToolCall, result: object, images: ImageSource | Iterable[ImageSource] = ()) -> Message:
-        """What `call` returned, after any `images`. Anything but a string or an `Image` is written as JSON."""
+        """What `call` returned, after any `images`. Anything but a string is written as JSON.
+
+        An `Image` or a Pillow image is shown too, if it is the result or is in the result's lists and dicts.
+        """
         _check("The call of a result", call, ToolCall)
-        if isinstance(result, Image):
-            return cls.tool(call, "", [*_as_images(images), result])
+        shown = list(_as_images(images))
+        rest = without_images(result, shown)
+        if is_image(result):
+            result = ""
+        elif shown:
+            result = rest
         if not isinstance(result, str):
             with _as_json(f"The values that {call.name} returned"):
                 result = json_text(result)
-        return cls("tool", result, tool_call_id=call.id, name=call.name, images=_as_images(images))
+        return cls("tool", result, tool_call_id=call.id, name=call.name, images=tuple(shown))
 
     @classmethod
     def from_dict(cls, message: Mapping[str, Any]) -> Message:

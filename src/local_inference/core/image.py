@@ -7,6 +7,7 @@ import hashlib
 import os
 import re
 import stat
+import sys
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeAlias
@@ -78,6 +79,12 @@ class Image:
             lambda value: value if isinstance(value, cls) else cls.from_data_url(value),
             serialization=core_schema.plain_serializer_function_ser_schema(cls.to_data_url),
         )
+
+
+def is_image(value: object) -> bool:
+    """Whether it is an `Image` or a Pillow image. There is none of the second kind unless Pillow has been imported."""
+    pillow = sys.modules.get("PIL.Image")
+    return isinstance(value, Image) or (pillow is not None and isinstance(value, pillow.Image))
 
 
 def _decoding() -> ModuleType:

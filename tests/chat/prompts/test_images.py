@@ -70,7 +70,8 @@ def test_images_come_from_any_source_and_stand_before_the_text(tmp_path):
     (tmp_path / "red.png").write_bytes(RED.data)
     assert Message.user("Hi", [tmp_path / "red.png", BLUE.data]).parts == [RED, BLUE, "Hi"]
     assert Message.user("Hi", str(tmp_path / "red.png")) == Message.from_parts("user", [RED, "Hi"])
-    assert Message.tool(CALL, RED).parts == [RED]
+    assert Message.tool(CALL, RED).parts == Message.tool(CALL, RED.to_pillow()).parts == [RED]
+    assert Message.tool(CALL, {"shots": [RED, BLUE]}).parts == [RED, BLUE, '{"shots": ["image 1", "image 2"]}']
     assert Message.tool(CALL, {"ok": True}, RED).parts == [RED, '{"ok": true}']
 
 
