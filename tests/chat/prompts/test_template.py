@@ -27,6 +27,7 @@ def repeated(start, step, end=""):
         ("{{ x | tojson }}", '{"b": "é < &", "a": [1]}'),
         ("{{ x | tojson(sort_keys=true, separators=(',', ':')) }}", '{"a":[1],"b":"é < &"}'),
         ("{{ strftime_now('%d %b %Y') }}", "04 May 2031"),
+        ("{{ strftime_now('%Y年%-m月%-d日, %-e 100%% %%d') }}", "2031年5月4日, 4 100% %d"),
         ("{% for i in range(5) %}{% if i == 1 %}{% continue %}{% endif %}{{ i }}{% endfor %}", "0234"),
         ("{% for i in range(5) %}{% if i == 2 %}{% break %}{% endif %}{{ i }}{% endfor %}", "01"),
         ("a{% generation %}b{{ x.a[0] }}{% endgeneration %}c", "ab1c"),

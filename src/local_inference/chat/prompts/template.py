@@ -100,4 +100,10 @@ def _raise_exception(message: object) -> NoReturn:
 def _strftime(now: datetime, pattern: str) -> str:
     if len(pattern) > _MAX_TIME_FORMAT:
         raise TemplateError(f"The chat template has a time format of over {_MAX_TIME_FORMAT} characters.")
-    return now.strftime(pattern)
+
+    # Windows has no `%-d`, and its Python fails on a pattern with characters from outside the code page.
+    def field(match: re.Match[str]) -> str:
+        text = now.strftime(f"%{match['code']}")
+        return re.sub(r"^[0 ]+(?=\d+$)", "", text) if match["unpadded"] else text
+
+    return re.sub(r"%(?P<unpadded>-?)(?P<code>[_^#0EO:]*[A-Za-z%])", field, pattern)
