@@ -1,4 +1,4 @@
-"""Windows will not replace or delete a file that is in use. Elsewhere these tests play that rule."""
+"""Windows will not replace or delete a file in use, and reserves some names. Elsewhere these tests play that."""
 
 import errno
 import os
@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from local_inference import FileStore, ModelManager, SnapshotError, StorageError
+from local_inference import Catalog, FileStore, ModelManager, SnapshotError, StorageError
 from local_inference.delivery.store import InstalledFile, InstalledModel
 from local_inference.system import files
-from local_inference.testing import scripted_assistant
+from local_inference.testing import sample_downloader, sample_manifest, scripted_assistant
 
 PARTS = ["big-00001-of-00002.gguf", "big-00002-of-00002.gguf"]
 
@@ -136,3 +136,17 @@ def test_a_model_with_an_open_file_is_not_removed_in_part(manager, opened, name)
 
 def test_a_loaded_model_is_not_removed_in_part(manager, denying):
     check_refused_whole(manager, denying(manager.path("big"), "unlink"))
+
+
+def test_an_install_ends_well_while_its_progress_is_read(tmp_path, denying):
+    manager = ModelManager(tmp_path, Catalog(sample_manifest()), downloader=sample_downloader())
+    with for_a_moment(denying(Path("pending.json"), "unlink")):
+        assert manager.install("small", check_fit=False) == manager.path("small")
+    assert not manager.store.staging("small").exists()
+
+
+@pytest.mark.parametrize("name", ["con", "nul", "com1"])
+def test_a_conversation_cannot_have_the_name_of_a_device(store, monkeypatch, name):
+    monkeypatch.setattr("local_inference.assistant.conversation.store._HAS_DEVICE_NAMES", True)
+    with pytest.raises(SnapshotError, match="Windows has such a device"):
+        store.load(name)

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from local_inference.delivery.download import Advance, download, size_of
@@ -16,7 +17,7 @@ from local_inference.delivery.plan import InstallPlan, PlannedFile
 from local_inference.delivery.projector.record import IMPORTED_NAME, projector_id, write_promise
 from local_inference.delivery.store import InstalledFile, InstalledModel, ModelStore
 from local_inference.delivery.verify import Expected, sha256_of
-from local_inference.system.files import atomic_write, sync_to_disk
+from local_inference.system.files import atomic_write, sync_to_disk, when_free
 from local_inference.system.machine import Machine, require_fit, shortfalls
 from local_inference.system.progress import Progress, ProgressCallback, Stage
 
@@ -145,12 +146,13 @@ class Installer:
         for path, expected in verified:
             destination = self._destination(expected)
             if path != destination:
-                (path if path.parent == self._staging else self._borrow(path)).replace(destination)
+                staged = path if path.parent == self._staging else self._borrow(path)
+                when_free(partial(staged.replace, destination))
             sha256 = expected.digest if len(expected.digest) == 64 else sha256_of(destination)
             files.append(InstalledFile(destination, expected.size, sha256))
         model = InstalledModel(self.model_id, source, revision, tuple(files))
         self.store.write_record(model)
-        shutil.rmtree(self._staging)
+        when_free(partial(shutil.rmtree, self._staging))
         return model
 
     def _borrow(self, cached: Path) -> Path:

@@ -12,6 +12,7 @@ from filelock import FileLock
 from local_inference.assistant.conversation.snapshot import MAX_SNAPSHOT_BYTES, SAFE_ID, Snapshot
 from local_inference.assistant.errors import SnapshotError, StoreConflictError
 from local_inference.core.checks import as_path
+from local_inference.delivery.names import is_file_name
 from local_inference.system.files import TEMPORARY_SUFFIX, atomic_write, data_folder, when_free
 
 Stamp: TypeAlias = tuple[int, int, int]
@@ -19,6 +20,8 @@ Stamp: TypeAlias = tuple[int, int, int]
 _LOCK_SECONDS = 30
 # Long enough to outlast a save's rename, and short enough to list a folder with files that may not be read.
 _OPEN_SECONDS = 0.2
+# There, `con.json` is the keyboard.
+_HAS_DEVICE_NAMES = os.name == "nt"
 
 
 @dataclass(frozen=True)
@@ -122,6 +125,8 @@ class FileStore:
     def _path(self, conversation_id: str) -> Path:
         if not isinstance(conversation_id, str) or not SAFE_ID.fullmatch(conversation_id):
             raise SnapshotError(f"{conversation_id!r:.80} is not the id of a conversation.")
+        if _HAS_DEVICE_NAMES and not is_file_name(conversation_id):
+            raise SnapshotError(f"{conversation_id!r} cannot be the id of a conversation: Windows has such a device.")
         return self.folder / f"{conversation_id}.json"
 
     def _describe(self, conversation_id: str, stamp: Stamp) -> Saved:
