@@ -13,7 +13,8 @@ from local_inference._native.backend import LIBRARY_FOLDER
 
 WIDTH, MODEL_WIDTH, PATCH, SIDE = 64, 64, 4, 32
 # Qwen3.5's projector, whose images take fewer positions than tokens, and Gemma 3's, whose tokens all see each other.
-PROJECTOR_TYPES = {"plain": "qwen3vl_merger", "hybrid": "qwen3vl_merger", "window": "gemma3"}
+# The plain model shows the second best, since no window hides the image from its last token.
+PROJECTOR_TYPES = {"plain": "gemma3", "hybrid": "qwen3vl_merger", "window": "gemma3"}
 
 
 def projector_shapes(projector_type, model_width):

@@ -27,12 +27,12 @@ def asking(*parts):
     return Prompt.of(INTRO, *parts)
 
 
-def test_logits_are_those_of_mtmds_own_evaluation(kind, seeing, tiny, projectors, noise, mtmd_logits):
+def test_logits_are_those_of_mtmds_own_evaluation(kind, seeing, tiny, projectors, noise, mtmd_logits, rounding):
     parts = ["red", noise(1), "blue ab", noise(2, 32, 72), "go on"]
     ours = seeing(kind, kv_cache_type="f16", flash_attention=True).logits(Prompt.of(*parts))
     theirs = mtmd_logits(tiny[kind], projectors[kind], parts, len(ours))
     other = mtmd_logits(tiny[kind], projectors[kind], [*parts[:3], noise(3, 32, 72), parts[4]], len(ours))
-    assert np.abs(ours - theirs).max() < np.abs(other - theirs).max() / 20
+    assert np.abs(ours - theirs).max() < rounding < np.abs(other - theirs).max()
 
 
 def test_with_m_rope_an_image_takes_fewer_positions_than_tokens(seeing, noise):
