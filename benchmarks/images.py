@@ -89,7 +89,17 @@ def answers(arguments: argparse.Namespace) -> None:
 
 def receipt(arguments: argparse.Namespace) -> None:
     with load(arguments.threads) as model:
-        print(repr(model.extract(Image(drawings.receipt()), Receipt)))
+        image = Image(drawings.receipt())
+        print(repr(model.extract(image, Receipt)))
+        for source in (image, "CORNER CAFE\nDate: 2026-03-14\nTOTAL 14.75"):
+            messages = [Message.from_parts("user", [source])]
+            # The second reply has its prompt in the cache, so all its passes are spent on writing.
+            model.chat(messages, schema=Receipt)
+            result = model.chat(messages, schema=Receipt)
+            stats = result.stats
+            print(
+                f"From {type(source).__name__}: {stats.new_tokens} tokens in {stats.forward_passes} passes", result.text
+            )
 
 
 def time_first_token(model: ChatModel, messages: list[dict]) -> list[float]:
@@ -146,7 +156,7 @@ def writing_speed(model: ChatModel, image: Image) -> None:
 
 
 def photos(_: argparse.Namespace) -> None:
-    photo = PIL.Image.merge("RGB", [PIL.Image.effect_noise((510, 382), 60) for _ in "RGB"]).resize((8160, 6120))
+    photo = PIL.Image.merge("RGB", [PIL.Image.effect_noise((68, 51), 60) for _ in "RGB"]).resize((8160, 6120))
     with tempfile.TemporaryDirectory() as folder:
         for kind, options in {"JPEG": {}, "PNG": {"compress_level": 1}, "WEBP": {"method": 0}}.items():
             path = Path(folder, kind)

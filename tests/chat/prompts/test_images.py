@@ -171,13 +171,12 @@ class Bill(pydantic.BaseModel):
     total: Annotated[Decimal, pydantic.Field(le=2000)]
 
 
-class Count(pydantic.BaseModel):
-    items: Annotated[int, pydantic.Field(le=5000)]
-
-
 def test_a_value_read_from_an_image_counts_as_said():
-    model = ChatModel(ScriptedEngine(['{"items": 1,200}', '{"total": 2500}'], sees=True))
-    assert model.extract(RED, Count).items == 1200
+    model = ChatModel(ScriptedEngine(['{"total": 1,200.50}', '{"total": 2500}', '{"total": 2,5}'], sees=True))
+    assert model.extract(RED, Bill).total == Decimal("1200.50")
     with pytest.raises(ExtractionError, match="2500"):
         model.extract(["The bill:", RED], Bill)
     assert "The bill:[RED]" in shown(model.engine.requests[1].prompt)
+    # The grammar may have led the model to digits after a closing comma, and no text can tell.
+    with pytest.raises(ExtractionError, match="2,5"):
+        model.extract(RED, Bill)

@@ -73,8 +73,10 @@ def _said_number(text: str, said: Said) -> Any:
     """The number in `text` that was said. The grammar may have led the model to digits after its closing comma."""
     # 2,500 may be a sum, and so may 2,5 where the conversation has decimal commas. Neither must become 2.
     has_stray_tail = DECIMAL_COMMA.search(text) and not said.has_decimal_commas
+    # An image cannot be searched, but nobody is led by chance to a number with both marks, such as 1,200.50.
+    is_from_image = said.has_images and "." in text
     for amount in map(read_amount, [text, text.partition(",")[0]] if has_stray_tail else [text]):
-        if (said.has_images or amount in said.numbers) and (number := as_json_number(amount)) is not None:
+        if (is_from_image or amount in said.numbers) and (number := as_json_number(amount)) is not None:
             return number
     return text
 

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import atexit
 import dataclasses
-import functools
 import weakref
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from local_inference.core.checks import as_path, check_function, check_int
@@ -15,13 +13,11 @@ from local_inference.core.errors import (
     EmptyPromptError,
     EngineClosedError,
     InvalidArgumentError,
-    ModelNotFoundError,
     PromptTooLongError,
 )
 from local_inference.core.prompt import IMAGE_TOKEN, Prompt
 from local_inference.core.result import GenerationResult, Stats
 from local_inference.core.stream import Feed, Stream
-from local_inference.delivery.projector import find_projector
 from local_inference.delivery.resolve import classify, draft_model_for, resolve_model
 from local_inference.engine.contract import BaseEngine, Generation, PromptLike, StateStore, as_prompt
 from local_inference.engine.llama import embeddings
@@ -37,7 +33,7 @@ from local_inference.engine.llama.drafts.small_model import DraftModel
 from local_inference.engine.llama.loading.load import Loaded, load
 from local_inference.engine.llama.loading.options import LoadOptions, adapter_scales
 from local_inference.engine.llama.tokenizer import TokenPrompt
-from local_inference.engine.llama.vision.sight import Sight
+from local_inference.engine.llama.vision.sight import Sight, existing_projector, projector_finder
 from local_inference.engine.llama.vision.spans import outside_span, text_tokens
 from local_inference.engine.load_options import Adapters, PathLike
 from local_inference.engine.request import Request
@@ -136,9 +132,9 @@ class Engine(BaseEngine):
         if draft_model is True:
             draft_model = draft_model_for(classify(model))
         check_int("image_tokens", image_tokens, 1)
-        own_projector = None if projector is None else _existing_projector(projector)
+        own_projector = None if projector is None else existing_projector(projector)
         loaded = load(resolve_model(model, progress=progress), options, progress)
-        find = (lambda: own_projector) if own_projector else _projector_of(model, progress)
+        find = projector_finder(model, own_projector, progress)
         sight = Sight(find, loaded, image_tokens=image_tokens, checks_memory=check_memory)
         states = States(loaded, None if prefix_store is False else prefix_store)
         small = _load_draft_model(draft_model, loaded, options, progress) if draft_model else None
@@ -295,19 +291,6 @@ class Engine(BaseEngine):
     def _run(self, job: Job) -> Any:
         self._open().scheduler.submit(job)
         return Stream(job.feed).result()
-
-
-def _existing_projector(projector: PathLike) -> Path:
-    path = as_path("projector", projector).absolute()
-    if not path.is_file():
-        raise ModelNotFoundError(f"There is no projector at {path}.")
-    return path
-
-
-def _projector_of(model: PathLike, progress: ProgressCallback | None) -> Callable[[], Path] | None:
-    """What installs the projector that a model's name brings, if it brings one."""
-    projector = find_projector(model)
-    return projector and functools.partial(projector.fetch, progress=progress)
 
 
 def _load_draft_model(

@@ -6,6 +6,7 @@ from local_inference._native.projector import Chunks, Projector
 from local_inference.core.errors import GenerationError, ImageError, InvalidModelError, ModelLoadError
 from local_inference.core.image import Image
 from local_inference.core.recent import RecentValues
+from local_inference.engine.llama.loading.kernels import LLAMA_KERNELS
 from local_inference.engine.llama.loading.load import Loaded
 from local_inference.engine.llama.vision.header import checked_size
 from local_inference.engine.llama.vision.spans import ImageSpan
@@ -28,7 +29,8 @@ class ImageEncoder:
         size = checked_size(path)
         on_gpu = loaded.info.backend != "CPU"
         if checks_memory and not on_gpu:
-            check_memory(size, path.name)
+            # Our kernels keep a packed copy of the weights.
+            check_memory(size if loaded.info.kernels == LLAMA_KERNELS else 2 * size, path.name)
         self.projector = Projector(
             loaded.tokenizer.model,
             path,

@@ -2,17 +2,37 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from local_inference.core.errors import CannotSeeError, EngineClosedError
+from local_inference.core.checks import as_path
+from local_inference.core.errors import CannotSeeError, EngineClosedError, ModelNotFoundError
 from local_inference.core.image import Image
+from local_inference.delivery.projector import find_projector
 from local_inference.engine.llama.loading.load import Loaded
+from local_inference.engine.load_options import PathLike
+from local_inference.system.progress import ProgressCallback
 
 if TYPE_CHECKING:
     from local_inference.engine.llama.vision.encoder import ImageEncoder
+
+
+def existing_projector(projector: PathLike) -> Path:
+    path = as_path("projector", projector).absolute()
+    if not path.is_file():
+        raise ModelNotFoundError(f"There is no projector at {path}.")
+    return path
+
+
+def projector_finder(model: PathLike, own: Path | None, progress: ProgressCallback | None) -> Callable[[], Path] | None:
+    """What gives the user's `own` projector, or else installs the one that the model's name brings, if any."""
+    if own is not None:
+        return lambda: own
+    projector = find_projector(model)
+    return projector and functools.partial(projector.fetch, progress=progress)
 
 
 class Sight:
