@@ -9,6 +9,7 @@ import threading
 from types import SimpleNamespace
 
 import litert_lm
+import PIL.Image
 import pytest
 
 from local_inference import (
@@ -16,10 +17,13 @@ from local_inference import (
     EngineClosedError,
     GenerationError,
     Grammar,
+    Image,
     InvalidArgumentError,
     InvalidModelError,
+    Message,
     ModelLoadError,
     ModelNotFoundError,
+    Prompt,
     Sampling,
     open_engine,
 )
@@ -156,8 +160,11 @@ def test_a_context_beyond_the_files_is_refused(write):
 def test_what_a_request_cannot_have_is_refused_by_name(write, load):
     engine = load(write())
     model = ChatModel(engine)
+    picture = Image(PIL.Image.new("RGB", (8, 8)))
     attempts = {
         "a grammar": lambda: engine.generate("a", grammar=Grammar.json_schema({})),
+        "images": lambda: engine.generate(Prompt.of("a", picture)),
+        "cannot see images": lambda: model.chat([Message.from_parts("user", ["a", picture])]),
         "logprobs": lambda: model.chat("a", logprobs=0),
         "call_odds": lambda: model.chat("a", call_odds=0),
         "a cutoff": lambda: engine.generate("a", cutoff=Cutoff(1, "b")),

@@ -26,7 +26,7 @@ COMMANDS: dict[str, tuple[str, str, str]] = {
     "rm": ("models", "remove", "Delete installed models."),
     "verify": ("models", "verify", "Hash installed models again."),
     "import": ("models", "import_", "Convert a safetensors checkpoint to GGUF."),
-    "manifest": ("models", "manifest_entry", "Print the manifest entry for a GGUF file."),
+    "manifest": ("models", "manifest_entry", "Print the manifest entry for a model file."),
     "doctor": ("doctor", "doctor", "Check the installation and this machine."),
 }
 

@@ -176,7 +176,7 @@ def _whole_header(file: Path) -> Mapping[str, object]:
 
 
 def manifest_entry(
-    file: Annotated[Path, typer.Argument(help="The GGUF file.", exists=True, dir_okay=False)],
+    file: Annotated[Path, typer.Argument(help="The GGUF or .litertlm file.", exists=True, dir_okay=False)],
     url: Annotated[str, typer.Option(help="The https address where it will be published.")],
     model_id: Annotated[str | None, typer.Option("--id", help="[default: from the file's name]")] = None,
     name: Annotated[str | None, typer.Option(help="The name that users see.  [default: from the file]")] = None,
@@ -188,12 +188,13 @@ def manifest_entry(
     ] = None,
     projector_url: Annotated[str | None, typer.Option(help="The https address of that file.")] = None,
 ) -> None:
-    """Print the manifest entry for a local GGUF file."""
+    """Print the manifest entry for a local model's file."""
     from gguf import LlamaFileType
 
     from local_inference.delivery.manifest import ModelEntry
+    from local_inference.delivery.names import is_litert_file
 
-    header = _whole_header(file)
+    header = {} if is_litert_file(file) else _whole_header(file)
     if projector and _whole_header(projector).get("general.architecture") != "clip":
         raise InvalidModelError(f"{projector} is not a projector.")
     quants: dict[object, str] = {kind.value: kind.name.partition("_")[2] for kind in LlamaFileType}

@@ -17,7 +17,14 @@ from pydantic.alias_generators import to_camel
 from local_inference.core.checks import as_path
 from local_inference.delivery.errors import ManifestError, as_storage_error
 from local_inference.delivery.fields import first_problem
-from local_inference.delivery.names import MAX_ID_LENGTH, is_file_name, is_model_id, split_part
+from local_inference.delivery.names import (
+    MAX_ID_LENGTH,
+    is_file_name,
+    is_litert_file,
+    is_model_file,
+    is_model_id,
+    split_part,
+)
 from local_inference.delivery.verify import check_file_magic, sha256_of
 
 R = TypeVar("R", bound="_Record")
@@ -47,8 +54,8 @@ def file_name_in(url: str) -> str:
     return unquote(urlsplit(url).path.rpartition("/")[2])
 
 
-def _names_a_gguf(url: str) -> bool:
-    return file_name_in(url).lower().endswith(".gguf") and is_file_name(file_name_in(url))
+def _names_a_model(url: str) -> bool:
+    return is_model_file(file_name_in(url)) and is_file_name(file_name_in(url))
 
 
 def _text_or_none(value: object) -> str | None:
@@ -65,7 +72,9 @@ _Count = Annotated[int, Field(strict=True, ge=0, lt=2**63)]
 _Id = Annotated[
     str, _rule(is_model_id, f"must be up to {MAX_ID_LENGTH} letters, digits, '.', '_' or '-', not dots alone")
 ]
-_Url = Annotated[str, _rule(is_https, "must be an https URL"), _rule(_names_a_gguf, "must end in a .gguf file's name")]
+_Url = Annotated[
+    str, _rule(is_https, "must be an https URL"), _rule(_names_a_model, "must end in a .gguf or .litertlm file's name")
+]
 
 
 class _Record(BaseModel):
@@ -141,7 +150,7 @@ class ModelInfo(_Record):
 class ModelEntry(ModelInfo):
     """A model in a manifest."""
 
-    format: Literal["gguf"]
+    format: Literal["gguf", "litertlm"]
     file: ModelFile
     # As with `license`, a manifest that uses the name for something else must still load.
     projector: Annotated[ModelFile | None, BeforeValidator(_file_or_none)] = None
@@ -181,7 +190,7 @@ class ModelEntry(ModelInfo):
                 "id": re.sub(r"[^a-z0-9._]+", "-", path.stem.lower()),
                 "version": 1,
                 "display_name": path.stem,
-                "format": "gguf",
+                "format": "litertlm" if is_litert_file(path) else "gguf",
                 "requirements": Requirements.for_size(sum(file["size_bytes"] for file in files.values())),
                 **fields,
                 **files,

@@ -12,7 +12,8 @@ MAX_ID_LENGTH = 128
 DIGEST = "^([0-9a-f]{40}|[0-9a-f]{64})$"
 # Not compiled here, which would cost every launch more than the rest of this module.
 _HUB_REFERENCE = (
-    r"(?ai)hf:(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:/(?P<file>[^:]+\.gguf))?/?(?::(?P<quant>[\w.-]{1,32}))?"
+    r"(?ai)hf:(?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})(?:/(?P<file>[^:]+\.(?:gguf|litertlm)))?/?"
+    r"(?::(?P<quant>[\w.-]{1,32}))?"
 )
 _WINDOWS_DEVICE = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 
@@ -26,6 +27,14 @@ def split_part(name: str) -> tuple[str, int] | None:
 def projector_of(name: object) -> str:
     """What progress and errors call a model's projector."""
     return f"the projector of {name}"
+
+
+def is_litert_file(name: object) -> bool:
+    return str(name).lower().endswith(".litertlm")
+
+
+def is_model_file(name: str) -> bool:
+    return name.lower().endswith(".gguf") or is_litert_file(name)
 
 
 def is_model_id(text: str) -> bool:
@@ -60,6 +69,8 @@ class HubReference(NamedTuple):
         match = re.fullmatch(_HUB_REFERENCE, name)
         if not match:
             raise InvalidArgumentError(f"{name!r:.200} is not of the form hf:owner/repo[/file.gguf][:QUANT].")
+        if match["quant"] and is_litert_file(match["file"]):
+            raise InvalidArgumentError(f"{name!r:.200} names a .litertlm file, which has no quantizations to pick.")
         return cls(match["repo"], match["file"], match["quant"] and match["quant"].upper())
 
     @property

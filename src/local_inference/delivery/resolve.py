@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from local_inference.core.errors import InvalidArgumentError, ModelNotFoundError
-from local_inference.delivery.names import HubReference, is_model_id, model_id
+from local_inference.delivery.names import HubReference, is_model_file, is_model_id, model_id
 from local_inference.system.progress import ProgressCallback
 
 DEFAULT_MODEL = "qwen3.5-2b"
@@ -18,12 +18,12 @@ def classify(name: str | os.PathLike[str]) -> Path | str:
     path = os.path.expanduser(text)
     if os.path.isfile(path) or os.path.isfile(os.path.join(path, "config.json")):
         return Path(path)
-    is_id = is_model_id(text) and not text.lower().endswith(".gguf")
+    is_id = is_model_id(text) and not is_model_file(text)
     if isinstance(name, str) and (is_id or HubReference.parse(text)):
         return text
     if os.path.isdir(path):
         raise ModelNotFoundError(f"{text} is a folder with no config.json. Name a .gguf file or a checkpoint's folder.")
-    is_like_a_repo = text.count("/") == 1 and is_model_id(text.split("/")[0]) and not text.endswith(".gguf")
+    is_like_a_repo = text.count("/") == 1 and is_model_id(text.split("/")[0]) and not is_model_file(text)
     hint = f" For the hub's model, write hf:{text}." if is_like_a_repo else ""
     raise ModelNotFoundError(f"There is no file {text:.500}.{hint:.250}")
 
@@ -41,7 +41,7 @@ def find_model(name: str | os.PathLike[str]) -> Path | None:
 
 
 def resolve_model(name: str | os.PathLike[str], *, progress: ProgressCallback | None = None) -> Path:
-    """The GGUF file for a catalog id, a path, a safetensors folder or `hf:owner/repo[/file.gguf][:QUANT]`.
+    """The model's file for a catalog id, a path, a safetensors folder or `hf:owner/repo[/file.gguf][:QUANT]`.
 
     The model is downloaded or imported if need be.
     """

@@ -1,4 +1,4 @@
-"""The checks on a model's bytes: the GGUF magic, then the size, then the hash."""
+"""The checks on a model's bytes: the format's magic, then the size, then the hash."""
 
 import hashlib
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from local_inference.delivery.errors import VerificationError
+from local_inference.delivery.names import is_litert_file
 
 HEAD_BYTES = 512
 _BLOCK_BYTES = 2**20
@@ -23,7 +24,10 @@ def check_magic(head: bytes, name: str) -> None:
             f"A web page is in the place of {name}. The address may be wrong, or the network may want a sign-in.",
             "web_page",
         )
-    if not name.endswith((".json", ".jinja", ".safetensors")) and not head.startswith(b"GGUF"):
+    if is_litert_file(name):
+        if not head.startswith(b"LITERTLM"):
+            raise VerificationError(f"{name} is not a LiteRT-LM file: it starts with {head[:8]!r}.", "magic")
+    elif not name.endswith((".json", ".jinja", ".safetensors")) and not head.startswith(b"GGUF"):
         raise VerificationError(f"{name} is not a GGUF file: it starts with {head[:8]!r}.", "magic")
 
 

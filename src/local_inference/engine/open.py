@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from local_inference.core.errors import ModelLoadError
+from local_inference.core.errors import LocalInferenceError, ModelLoadError
 from local_inference.engine.contract import BaseEngine
 from local_inference.engine.load_options import EngineOptions, PathLike
 
@@ -31,9 +31,17 @@ def open_engine(model: PathLike, **options: Unpack[EngineOptions]) -> BaseEngine
     return Engine(model, **options)
 
 
-def is_litert(model: object) -> bool:
-    """Whether a name means a model for LiteRT-LM."""
-    return str(model).lower().endswith(".litertlm")
+def is_litert(model: PathLike) -> bool:
+    """Whether a name means a model for LiteRT-LM, by its own ending or that of the file that is installed under it."""
+    from local_inference.delivery.names import is_litert_file
+    from local_inference.delivery.resolve import find_model
+
+    if is_litert_file(model):
+        return True
+    try:
+        return is_litert_file(find_model(model))
+    except LocalInferenceError:  # The engine reports a bad name.
+        return False
 
 
 def require_litert() -> None:

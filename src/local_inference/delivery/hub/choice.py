@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from local_inference.core.errors import ModelNotFoundError
-from local_inference.delivery.names import HubReference, split_part
+from local_inference.delivery.names import HubReference, is_litert_file, split_part
 from local_inference.delivery.projector.choice import is_projector
 
 # Q4_0 first: on a CPU, llama.cpp repacks it for the fastest small batches.
@@ -42,6 +42,8 @@ def _with_quant(models: list[str], repo: str, quant: str) -> list[str]:
 
 
 def _candidates(reference: HubReference, models: list[str], other_quants: Sequence[str]) -> list[str]:
+    if is_litert_file(reference.file):
+        return []
     if reference.file:
         return [name for name in models if name == _whole_name(reference.file)]
     for quant in (reference.quant, *other_quants) if reference.quant else _PREFERRED_QUANTS:
@@ -52,11 +54,14 @@ def _candidates(reference: HubReference, models: list[str], other_quants: Sequen
 
 def choose_files(reference: HubReference, paths: Collection[str], other_quants: Sequence[str] = ()) -> list[str]:
     """The model's one file, or all the parts of a split one in order. `other_quants` may stand in for a missing one."""
+    if reference.file in paths and is_litert_file(reference.file):
+        return [str(reference.file)]
     models = models_among(paths, reference)
     found = _candidates(reference, models, other_quants)
     if len(found) != 1:
         problem = "matches several files" if found else "matches no file"
-        choices = ", ".join(f"{name}.gguf" for name in (found or models)[:40]) or "no GGUF files"
+        names = [f"{name}.gguf" for name in found or models] + sorted(filter(is_litert_file, paths))
+        choices = ", ".join(names[:40]) or "no GGUF files"
         raise ModelNotFoundError(f"{reference} {problem}. The repository has {choices}.")
     [model] = found
     own = {path for path in paths if path.lower().endswith(".gguf") and _whole_name(path) == model}

@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import Collection
 
+from local_inference.delivery.names import is_litert_file
+
 # Best first. Q8_0 is about half the download of F16, and our own CPU kernels take it.
 _PREFERRED = ("q8_0", "f16", "fp16", "bf16", "f32", "fp32")
 _PRECISION = r"(?<![a-z0-9])(b?fp?(16|32)|(ud-)?i?q\d(_[a-z0-9]{1,2})*)(?![a-z0-9])"
@@ -38,7 +40,7 @@ def _nearest(projectors: list[str], model: str, models: list[str]) -> list[str]:
 def choose_projector(model: str, paths: Collection[str]) -> str | None:
     """The projector among `paths` for the file `model`. None if there is none, or several that may differ in kind."""
     projectors = [path for path in paths if is_projector(path)]
-    if not projectors or is_projector(model):
+    if not projectors or is_projector(model) or is_litert_file(model):
         return None
     models = [path for path in paths if path.lower().endswith(".gguf") and not is_projector(path)]
     nearest = _nearest(projectors, model, models)

@@ -6,6 +6,7 @@ from typing import Any
 
 from local_inference.core.checks import check_function, check_int, shown
 from local_inference.core.errors import InvalidArgumentError
+from local_inference.core.prompt import Prompt
 from local_inference.core.sampling import Sampling
 from local_inference.engine.contract import Capabilities, EngineInfo, SpecialTokens
 from local_inference.engine.load_options import EngineOptions
@@ -53,6 +54,7 @@ def check_load_options(name: str, options: Mapping[str, Any]) -> None:
 def check_request(request: Request, info: EngineInfo, special: SpecialTokens) -> None:
     able = info.capabilities
     asked = {
+        "images": isinstance(request.prompt, Prompt) and bool(request.prompt.images) and not able.images,
         "a grammar": request.grammar is not None and not able.grammars,
         "logprobs": request.logprobs is not None and not able.logprobs,
         "a fork, which call_odds needs": request.fork is not None and not able.forks,
