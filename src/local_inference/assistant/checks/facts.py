@@ -26,6 +26,7 @@ from local_inference.schema.paths import parts
 
 _FAILURE_TEXT = re.compile(r"(?i)\s*(?:error|errore|failed|sorry|unable|cannot|can't|could not|couldn't)\b")
 _DATED = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
+_PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
 _NEAR_EXCHANGES = 4
 _VAGUE = terms("get show tell make check info data many much name list give find")
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
@@ -44,6 +45,25 @@ class Facts:
     @cached_property
     def request_terms(self) -> frozenset[str]:
         return terms(self.request)
+
+    @cached_property
+    def whole_request(self) -> str:
+        """The request, with the message before it if that was left waiting for a value and this names nobody."""
+        was_asked = any(item.code == "missing_value" for item in self.previous_calls)
+        return f"{self.previous_request} {self.request}" if was_asked and not self.names else self.request
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The terms of the request's proper names, but for those of days and months."""
+        found = _PROPER_NAME.finditer(self.request)
+        plain = [name[0] for name in found if not any(at.start <= name.start() < at.end for at in self.moments)]
+        return terms(" ".join(plain))
+
+    @cached_property
+    def has_images(self) -> bool:
+        """Whether the last few exchanges show an image, whose numbers and words no check can read."""
+        recent = self.snapshot.history[-_NEAR_EXCHANGES:]
+        return any(message.images for exchange in recent for message in exchange.messages)
 
     @cached_property
     def named_tools(self) -> list[Tool]:
@@ -119,8 +139,8 @@ class Facts:
 
     @cached_property
     def spent_numbers(self) -> list[Decimal]:
-        """Those of the earlier messages that led to a deed."""
-        done = {item.call.id for item in self.deeds(self.calls)}
+        """Those of the earlier messages for which a change was run."""
+        done = {item.call.id for item in self.tried_changes}
         numbers: list[Decimal] = []
         for exchange in self.snapshot.history[:-1]:
             if any(call.id in done for message in exchange.messages for call in message.tool_calls):
@@ -141,6 +161,12 @@ class Facts:
     @cached_property
     def calls(self) -> list[CallItem]:
         return [item for item in self.snapshot.items if isinstance(item, CallItem)]
+
+    @cached_property
+    def tried_changes(self) -> list[CallItem]:
+        """The calls that ran to change something, whether they succeeded or not."""
+        names = {tool.name for tool in self.toolset.tools if changes(tool)}
+        return [item for item in self.calls if item.status in ("done", "error") and item.call.name in names]
 
     @cached_property
     def own_calls(self) -> list[CallItem]:

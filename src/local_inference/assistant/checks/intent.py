@@ -1,15 +1,16 @@
 """The tool that a message goes on with, when it answers a question, amends a call or corrects a deed."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.consent import is_agreement, is_refusal
-from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import is_italian, is_remark
+from local_inference.assistant.checks.facts import Facts, has_failed, read_json
+from local_inference.assistant.checks.moods import is_italian, is_order, is_remark
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb, subject_of
+from local_inference.assistant.checks.tool_kinds import adds, alters, changes, names_verb, subject_of
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
@@ -50,6 +51,28 @@ def find_sequel(facts: Facts) -> Sequel | None:
         editors = [other for other in facts.toolset.tools if alters(other) and _handled_by(other) & subject_of(tool)]
         return Sequel(editors[0].name, last) if len(editors) == 1 else None
     return None
+
+
+def awaits_its_deed(facts: Facts, favoured: list[Tool]) -> bool:
+    """Whether the request orders a change by its verb, and so far only readings have been made for it."""
+    tools = facts.toolset.by_name
+    calls = facts.own_calls
+    are_readings = all(item.call.name in tools and not changes(tools[item.call.name]) for item in calls)
+    has_found = bool(calls) and not has_failed(calls[-1]) and read_json(calls[-1].result) != []
+    ordered = [tool for tool in favoured if changes(tool) and names_verb(facts.request, tool)]
+    return are_readings and has_found and bool(ordered) and is_order(facts.request)
+
+
+def completed(call: ToolCall, values: list[Value], earlier: ToolCall, facts: Facts) -> ToolCall:
+    """The `call` with the values that the `earlier` one had already, wherever the request gives no new one.
+
+    A choice or a switch stays as the model has it now, since the user may have changed it in any words.
+    """
+    properties = facts.toolset.by_name[call.name].parameters.get("properties", {})
+    choices = {name for name in properties if re.search(r'"(?:enum|boolean|\$ref)"', json_text(properties[name]))}
+    said = {value.path[0] for value in values if _is_from_request(value, facts)}
+    kept = {name: value for name, value in earlier.arguments.items() if name not in said | choices}
+    return replace(call, arguments=call.arguments | kept)
 
 
 def corrected_call(facts: Facts) -> CallItem | None:

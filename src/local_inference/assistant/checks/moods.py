@@ -2,18 +2,21 @@
 
 import re
 
-from local_inference.assistant.checks.terms import SMALL_WORDS
+from local_inference.assistant.checks.terms import SMALL_WORDS, terms, word_set
 from local_inference.assistant.language.plain_words import COURTESIES, words
 
 _READ_CHARACTERS = 1000
 _ASKING = re.compile(r"(?:what|how|when|where|who|which|why|is|are|do|does|did|any|che|chi|quant[oaie]|quando|dove)\b")
-_WH_WORD = re.compile(r"(?:what|when|where|who|which|how (?:much|many|long))\b(?! (?:about|if|a)\b)(?!.* please)")
+_WH_WORD = re.compile(
+    r"(?:(?:remind|tell|show) me )?(?:what|when|where|who|which|how (?:much|many|long))\b"
+    r"(?! (?:about|if|a)\b)(?!.* please)"
+)
 _WISH = re.compile(
     r"\b(?:(?:can|could|would|will) (?:you|i|we)|please|want|need|d like|would like|let s|have to|must"
     r"|puoi|potresti|vorrei|voglio|devo|per favore|mi serve)\b"
 )
 _STATEMENT = re.compile(
-    r"(?:i|you|we|he|she|they|it|my|your|this|that|what a|wow|haha|lol|ugh|oh|cheers|perfect|nice|cool|lovely|awesome"
+    r"(?:i|you|we|he|she|they|it|my|your|this|that|what a|haha|lol|love|poor|cheers|perfect|nice|cool|lovely|awesome"
     r"|brilliant|io|sei|sono|che bell[oa]|perfetto|ottimo)\b|(?:\w+ ){1,2}(?:is|are|was|were)\b"
 )
 _COURTESY = re.compile(
@@ -28,15 +31,57 @@ _COUNT = re.compile(
 )
 _JOINT = re.compile(r"(?i)[,;.\n] *\w|\b(?:and|then|also|plus|all|every|each|both|e|poi|anche|tutt[ie])\b")
 _ITALIAN = re.compile(r"\b(?:il|la|lo|gli|le|un|una|di|del|dell[aeo]?|che|ci|ho|alle|al|sul|nel|quant[oaie]|mi)\b")
+_INTERJECTIONS = re.compile(
+    r"^(?:(?:and|but|so|then|now|also|just|ok|okay|right|fine|well|oh|ah|hm+|um|ugh|wow|god|yo|actually|anyway"
+    r"|no worries|e|poi|ora|allora) ?\b ?)+"
+)
+_CLAUSE_END = re.compile(r"[,;:.!?]\s|\n")
+_WISH_FOR_A_DEED = re.compile(r"^(?:(?:can|could|would|will) you |please |puoi |potresti )+")
+_OBJECT = word_set(
+    "the a an my our his her their me us him it them this that these those some both "
+    "il lo la l i gli le un uno una dei delle dell"
+)
+_NO_VERB = SMALL_WORDS | word_set(
+    "love like hate thank not no why when where after before since because though hang let"
+)
+_IN_WORDS = terms(
+    "tell say explain describe write rewrite draft compose translate summarize list name give suggest recommend help "
+    "teach show define spell count calculate solve convert compare correct fix check plan imagine pretend guess ask "
+    "quiz answer talk chat sing read repeat continue think pick choose make invent "
+    "dimmi dammi racconta spiega scrivi traduci riassumi elenca suggerisci consiglia aiutami calcola correggi"
+)
 _TAG = re.compile(r"\b(?:n t (?:it|they|you|he|she)|right|vero)$")
 
 
 def is_question(message: str) -> bool:
     """Whether it asks to know something. "Can you" and "please" make an order of it."""
     plain = _plain(message)
-    if _WH_WORD.match(plain):
+    if _WH_WORD.match(plain) or plain.startswith(("tell me ", "explain ")):
         return True
     return not _WISH.search(plain) and ("?" in message or bool(_ASKING.match(plain))) and not _TAG.search(plain)
+
+
+def is_order(message: str) -> bool:
+    """Whether it has a wish or an imperative."""
+    return not is_question(message) and bool(_WISH.search(_plain(message)) or ordered_verbs(message))
+
+
+def ordered_verbs(message: str) -> list[str]:
+    """The first word of each clause that begins as an imperative does: a telling word, then an object or a name."""
+    verbs = []
+    for clause in _CLAUSE_END.split(message[:_READ_CHARACTERS]):
+        text = _WISH_FOR_A_DEED.sub("", _INTERJECTIONS.sub("", _COURTESY.sub("", _plain(clause)).strip()))
+        verb, after, *_ = [*text.split(), "", ""]
+        has_object = after in _OBJECT or after.isdigit() or (bool(after) and after.capitalize() in clause)
+        if has_object and verb not in _NO_VERB and not verb.endswith(("ed", "ing")) and not _STATEMENT.match(text):
+            verbs.append(verb)
+    return verbs
+
+
+def orders_a_deed(message: str) -> bool:
+    """Whether it orders something that words alone cannot do."""
+    verbs = ordered_verbs(message)
+    return bool(verbs) and not is_question(message) and _IN_WORDS.isdisjoint(terms(" ".join(verbs)))
 
 
 def is_courtesy(message: str) -> bool:
@@ -51,11 +96,10 @@ def is_remark(message: str) -> bool:
     plain = _plain(message)
     if is_courtesy(message):
         return True
-    return (
-        bool(_STATEMENT.match(_COURTESY.sub("", plain).strip()))
-        and not _WISH.search(plain)
-        and not is_question(message)
-    )
+    text = _COURTESY.sub("", plain).strip()
+    rest = _INTERJECTIONS.sub("", text)
+    is_statement = _STATEMENT.match(text) or _STATEMENT.match(rest) or not rest or _TAG.search(plain)
+    return bool(is_statement) and not is_order(message) and not is_question(message)
 
 
 def asks_to_repeat(message: str) -> bool:

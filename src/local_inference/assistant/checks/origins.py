@@ -9,15 +9,17 @@ from typing import Any
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.terms import terms, word_set
-from local_inference.assistant.checks.tool_kinds import ParameterKind, parameter_kind
+from local_inference.assistant.checks.tool_kinds import ParameterKind, changes, parameter_kind
 from local_inference.assistant.language.dates import Moment, find_moments
 from local_inference.assistant.language.numbers import find_numbers, follows_from
 from local_inference.assistant.language.plain_words import words
+from local_inference.chat.tools import Tool
 from local_inference.chat.values.numerals import read_amount
 from local_inference.schema.paths import Path
 
 _LOCATOR = re.compile(r"[^\s@]+@[^\s@]+\.\w+|\w+://\S+")
 _COUNTS = terms("quantity qty count copies units portions tickets page quantita")
+_SEVERAL = word_set("some few several more dei degli delle qualche alcuni alcune altri altre")
 _LEVELS = word_set("level volume brightness percent percentage position speed power intensity offset livello")
 _CALENDAR = terms("year month day date offset hour minute second time delay duration anno mese giorno ora minuti")
 _PLACEHOLDERS = terms(
@@ -84,12 +86,13 @@ class Value:
         return found[0] if is_whole else None
 
 
-def has_origin(value: Value, facts: Facts, *, strict: bool, has_spare_words: bool) -> bool:
+def has_origin(value: Value, tool: Tool, facts: Facts, *, has_spare_words: bool) -> bool:
     """Whether a value that is no date or time was said, read or worked out.
 
-    If not `strict`, as for a tool that only reads, the model may also supply what it knows well, such as a latitude.
+    For a `tool` that only reads, the model may also supply what it knows well, such as a latitude.
     A name in other words than the user's can only be theirs if the request `has_spare_words` for it to come from.
     """
+    strict = changes(tool)
     if (number := value.number) is not None:
         # A model makes up round numbers, and remembers those with decimals and years.
         is_remembered = (number != int(number) or int(number) in _YEARS) and _is_at_least(value, _LIKELY)
@@ -99,7 +102,9 @@ def has_origin(value: Value, facts: Facts, *, strict: bool, has_spare_words: boo
         return is_written(text, facts.text) or _is_spelled_id(text, facts)
     own = terms(text)
     is_placeholder = own and own <= _PLACEHOLDERS | terms(value.name) and not is_written(text, facts.text)
-    if is_placeholder or not text.strip():
+    # "I want a new playlist" has not named it "New Playlist".
+    is_unnamed = strict and "new" in own and own <= terms(f"new {tool.name}")
+    if is_placeholder or is_unnamed or not text.strip():
         return False
     if value.kind == "prose":
         return True
@@ -171,7 +176,7 @@ def _is_known_number(number: Decimal, value: Value, facts: Facts) -> bool:
     sources = facts.near_numbers if is_small else facts.known_numbers
     if any(abs(abs(known) - abs(number)) <= min(_HALF_A_CENT, abs(number) / 1000) for known in sources):
         return True
-    if number == 1 and _COUNTS & terms(value.name):
+    if number == 1 and _COUNTS & terms(value.name) and _SEVERAL.isdisjoint(words(facts.request)):
         return True
     if number in _ENDS_OF_A_SCALE and not facts.numbers and _is_a_level(value) and _is_at_least(value, _SURE):
         return True

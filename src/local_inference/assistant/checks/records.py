@@ -1,152 +1,180 @@
-"""The records that a call's ids stand for: which tool can find them, and whether the right one was taken."""
+"""Whether an id is that of the record which the request means."""
 
-import re
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
 
-from local_inference.assistant.checks.facts import Facts, read_json
+from local_inference.assistant.checks.facts import read_json
+from local_inference.assistant.checks.lookups import lookups_for, sought_terms, wants_an_email
 from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms, word_set
-from local_inference.assistant.checks.tool_kinds import changes, names_verb, parameter_kind, subject_of, verbs_of
+from local_inference.assistant.checks.tool_kinds import names_verb, verbs_of
+from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
-from local_inference.chat.tools import Tool
 from local_inference.schema.paths import leaves, parts
 
-_MOST_LOOKUPS = 3
+Row: TypeAlias = dict[str, Any]
+Fit = Literal["meant", "unclear", "outdone", "other"]
+"""The request means the record, gives no sign of it, describes another one better, or names one that is not here."""
+
 _RECENT_CALLS = 3
-_PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
 _EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
-_POINTING = word_set("it that this them those one first second third last both all lo la quello quella primo secondo")
+_POINTING = word_set(
+    "it that this them those he she him her his first second third last both all "
+    "lo la lui lei quello quella primo secondo"
+)
 
 
-def lookups_for(missing: list[Value], tool: Tool, readers: list[Tool], facts: Facts) -> list[Tool]:
-    """The tools that may give a `missing` id or address of a call of `tool`, and have not been tried.
+class RecordMatch:
+    """One `value` of a call, against the records in the tools' results, ranked by the request's words in them."""
 
-    For a tool that only reads, they are also those that read the same things without the missing value.
-    """
-    things = frozenset[str]().union(*(_sought(value, tool) for value in missing))
-    readers = [reader for reader in readers if reader is not tool]
-    tried = {item.call.name for item in facts.own_calls}
-    found = [
-        reader
-        for reader in readers
-        if not changes(reader) and reader.name not in tried and things & terms(f"{reader.name} {reader.description}")
-    ]
-    found = [reader for reader in found if "id" not in map(parameter_kind, reader.parameters.get("required", ()))]
-    named = terms(" ".join(value.name for value in missing)) - terms("id ids number")
-    found = [reader for reader in found if named & terms(f"{reader.name} {reader.description}")] or found
-    # A date in the request is more often where a thing should go than where it is.
-    undated = [reader for reader in found if not _needs_a_date(reader)]
-    return (undated or (found if facts.moments else []))[:_MOST_LOOKUPS]
+    def __init__(self, value: Value, review: Review) -> None:
+        self._value = value
+        self._text = str(value.value)
+        self._review = review
+        self._facts = review.facts
+        self._tool = review.tool
 
+    def key_of_named_record(self) -> Any:
+        """The id of the one record whose name the model has written in place of it, or None."""
+        rows = [row for row in self._facts.rows if self._value.name in row]
+        if self._value.kind != "id" or any(str(row[self._value.name]) == self._text for row in rows):
+            return None
+        named = [row for row in rows if self._text.casefold() in (str(cell).casefold() for cell in row.values())]
+        keys = [row[self._value.name] for row in named if type(row[self._value.name]) is type(self._value.value)]
+        is_said = not self._text.isdigit() and is_written(self._text, self._facts.whole_request)
+        return keys[0] if is_said and keys and all(key == keys[0] for key in keys) else None
 
-def is_foreign(value: Value, tool: Tool, facts: Facts) -> bool:
-    """Whether an id is that of another kind of thing, or of a record that the request does not mean.
+    def needs_lookup(self) -> bool:
+        """Whether the value may be the wrong one, while some tool could still find the right one."""
+        value = self._value
+        facts = self._facts
+        if value.kind not in ("id", "name") or not lookups_for([value], self._tool, facts):
+            return False
+        if value.kind == "name":
+            return wants_an_email(self._tool)
+        text = self._text
+        if not self._givers and value.is_key:
+            return (text.istitle() and text.isalpha()) or text.casefold() not in facts.text
+        if not self._givers:
+            # Models make an id of the user's words, as in "internet_bill".
+            return not any(map(str.isdigit, text)) and not (text.isupper() and text in facts.request)
+        return self._fit == "other" or (self._fit == "unclear" and not self._is_just_read)
 
-    That is only held against it while some tool could still find the right one.
-    """
-    text = str(value.value)
-    if value.kind not in ("id", "name") or not lookups_for([value], tool, list(facts.toolset.tools), facts):
-        return False
-    if value.kind == "name":
-        return _wants_an_email(tool)
-    givers = [item for item in facts.calls if item.status == "done" and is_written(text, item.result)]
-    if not givers and value.is_key:
-        return text.casefold() not in facts.text
-    if not givers:
-        # Models make an id of the user's words, as in "internet_bill".
-        return not any(map(str.isdigit, text)) and not (text.isupper() and text in facts.request)
-    is_just_said = is_written(text, f"{facts.previous_request} {facts.request}")
-    if is_just_said or any(item in facts.own_calls for item in givers):
-        return False
-    records = [row for row in facts.rows if text in map(str, row.values())]
-    keys = " ".join(key for row in records for key, cell in row.items() if str(cell) == text)
-    tools = [facts.toolset.by_name[item.call.name] for item in givers if item.call.name in facts.toolset.by_name]
-    if not _sought(value, tool) & terms(" ".join([keys, *(f"{each.name} {each.description}" for each in tools)])):
-        return True
-    is_described = facts.request_terms & terms(json_text([list(row.values()) for row in records]))
-    is_in_hand = _is_in_hand(text, tool, facts)
-    return bool(records) and not (is_described or is_in_hand or _POINTING.intersection(words(facts.request)))
+    def doubted_record(self) -> Row | None:
+        """The record that the value names, if the user should check that it is the right one."""
+        if self._value.kind not in ("id", "address") or not self._own_rows:
+            return None
+        is_a_guess = self._fit == "unclear" and self._is_just_read and bool(self._rivals)
+        return self._own_rows[-1] if is_a_guess or self._fit in ("outdone", "other") else None
 
+    def meant_record(self) -> Row | None:
+        """The one record that the request describes best, or else the one that it points to."""
+        rows = [row for row in self._facts.rows if row.keys() & self._own_rows[-1].keys() and self._clues_in(row)]
+        best = [row for row in rows if not any(self._clues_in(other) > self._clues_in(row) for other in rows)]
+        if not best:
+            return self._topic
+        return best[-1] if len({str(row.get(self._field)) for row in best}) == 1 else None
 
-def doubtful_record(value: Value, tool: Tool, others: list[object], facts: Facts) -> dict[str, object] | None:
-    """The record that an id names, if the request's words point to another, or to none.
+    @cached_property
+    def _fit(self) -> Fit:
+        facts = self._facts
+        if is_written(self._text, facts.request):
+            return "meant"
+        if self._is_of_another_kind():
+            return "other"
+        if not self._own_rows:
+            return "meant"
+        said = set(words(facts.request))
+        if _EVERY & said and not any(facts.names & _terms_of(row) for row in self._rivals):
+            return "meant"
+        own_clues = frozenset[str]().union(*map(self._clues_in, self._own_rows))
+        if any(self._outdoes(rival, own_clues) for rival in self._rivals):
+            return "outdone"
+        if own_clues:
+            return "meant"
+        if self._names_another():
+            return "other"
+        if self._topic and str(self._topic[self._field]) != self._text:
+            return "outdone"
+        is_pointed_to = _POINTING & said or is_written(self._text, facts.previous_request) or self._is_in_hand()
+        return "meant" if is_pointed_to else "unclear"
 
-    `others` are the values of the other calls for the request.
-    """
-    if value.kind not in ("id", "address") or terms(str(value.value)) <= facts.request_terms:
-        return None
-    holders = [(key, row) for row in facts.rows for key, cell in row.items() if str(cell) == str(value.value)]
-    if not holders:
-        return None
-    key, own = holders[-1]
-    clues = facts.request_terms - terms(tool.name)
-    matched = clues & terms(json_text([list(row.values()) for _, row in holders]))
-    rivals = [row for row in facts.rows if key in row and str(row[key]) != str(value.value)]
-    are_named = any(terms(" ".join(_PROPER_NAME.findall(facts.request))) & terms(json_text(row)) for row in rivals)
-    if _EVERY.intersection(words(facts.request)) and not are_named:
-        return None
-    for row in rivals:
+    @cached_property
+    def _givers(self) -> list[CallItem]:
+        return [item for item in self._facts.calls if item.status == "done" and is_written(self._text, item.result)]
+
+    @cached_property
+    def _is_just_read(self) -> bool:
+        return any(item in self._facts.own_calls for item in self._givers)
+
+    @cached_property
+    def _own_rows(self) -> list[Row]:
+        return [row for row in self._facts.rows if self._text in map(str, row.values())]
+
+    @cached_property
+    def _field(self) -> str:
+        """The one that holds the value in its newest record."""
+        return next(field for field, cell in self._own_rows[-1].items() if str(cell) == self._text)
+
+    @cached_property
+    def _rivals(self) -> list[Row]:
+        return [row for row in self._facts.rows if self._field in row and str(row[self._field]) != self._text]
+
+    @cached_property
+    def _topic(self) -> Row | None:
+        """The record that "it" stands for, if the turn before was about only one."""
+        if {"it", "that"}.isdisjoint(words(self._facts.request)):
+            return None
+        results = [read_json(item.result) for item in self._facts.previous_calls]
+        rows = [part for _, part in parts(results) if isinstance(part, dict) and self._field in part]
+        return rows[0] if len(rows) == 1 else None
+
+    @cached_property
+    def _clues(self) -> frozenset[str]:
+        """The request's words, but for those of the tool and of the new values that it is to set."""
+        new = [value.value for value in self._review.values if value.kind == "other"]
+        return terms(self._facts.whole_request) - terms(f"{self._tool.name} {json_text(new)}")
+
+    def _clues_in(self, row: Row) -> frozenset[str]:
+        return self._clues & _terms_of(row)
+
+    def _outdoes(self, rival: Row, own_clues: frozenset[str]) -> bool:
         # A record that another call has taken outdoes this one only if the request has no word of this one's.
-        is_free = str(row[key]) not in map(str, others)
-        theirs = clues & terms(json_text(list(row.values())))
-        if theirs > matched and (is_free or not matched):
-            return own
-    if not matched and (topic := _topic(key, facts)) and str(topic[key]) != str(value.value):
-        return own
-    is_just_read = any(is_written(str(value.value), item.result) for item in facts.own_calls)
-    is_guess = rivals and is_just_read and not matched and not _POINTING.intersection(words(facts.request))
-    return own if is_guess and not _is_in_hand(str(value.value), tool, facts) else None
+        taken = leaves([call.arguments for call in self._review.others])
+        is_free = str(rival[self._field]) not in map(str, taken)
+        return self._clues_in(rival) > own_clues and (is_free or not own_clues)
+
+    def _is_of_another_kind(self) -> bool:
+        """Whether the id was given for another kind of thing, as that of a task is where an event's is wanted."""
+        facts = self._facts
+        if self._value.kind != "id" or not self._givers or self._is_just_read:
+            return False
+        fields = [field for row in self._own_rows for field, cell in row.items() if str(cell) == self._text]
+        tools = [tool for tool in facts.toolset.tools if tool.name in (item.call.name for item in self._givers)]
+        about = " ".join([*fields, *(f"{tool.name} {tool.description}" for tool in tools)])
+        has_lookup = bool(lookups_for([self._value], self._tool, facts))
+        is_just_said = is_written(self._text, facts.previous_request)
+        return has_lookup and not is_just_said and not sought_terms(self._value, self._tool) & terms(about)
+
+    def _names_another(self) -> bool:
+        """Whether the request has a name that is neither in the call, nor in the search that gave its record."""
+        searches = [item.call.arguments for item in self._givers]
+        known = f"{self._review.written} {json_text(searches)} {self._tool.description} {self._facts.system}"
+        return bool(self._facts.names - terms(known))
+
+    def _is_in_hand(self) -> bool:
+        """Whether the last few calls were about this record, and the request goes on without naming another."""
+        facts = self._facts
+        recent = [item for item in facts.calls if item not in facts.own_calls][-_RECENT_CALLS:]
+        was_taken = any(self._text in map(str, leaves(item.call.arguments)) for item in recent)
+        was_alone = any(item.result.count("{") <= 1 and is_written(self._text, item.result) for item in recent)
+        # "Cancel the dentist" names its own object, and "move to 5pm" does not.
+        objects = facts.request_terms - terms(f"{self._tool.name} {' '.join(verbs_of(self._tool.name))}")
+        is_short = len(objects) <= len(facts.said_numbers) + 2 * len(facts.moments)
+        return (was_taken or was_alone) and (is_short or not names_verb(facts.request, self._tool))
 
 
-def described_record(like: dict[str, object], tool: Tool, facts: Facts) -> dict[str, object] | None:
-    """The one record that the request has words of, among those with a field in common with `like`."""
-    clues = facts.request_terms - terms(tool.name)
-    rows = [row for row in facts.rows if row.keys() & like.keys() and clues & terms(json_text(list(row.values())))]
-    if not rows:
-        return _topic(next(iter(like)), facts)
-    return rows[0] if all(row == rows[0] for row in rows) else None
-
-
-def _is_in_hand(key: str, tool: Tool, facts: Facts) -> bool:
-    """Whether the last few calls were about this record, and the request goes on without naming another."""
-    recent = [item for item in facts.calls if item not in facts.own_calls][-_RECENT_CALLS:]
-    is_recent = any(
-        key in map(str, leaves(item.call.arguments)) or (item.result.count("{") <= 1 and is_written(key, item.result))
-        for item in recent
-    )
-    names = terms(" ".join(_PROPER_NAME.findall(facts.request))) - terms(" ".join(item.result for item in recent))
-    # "Cancel the dentist" names its own object, and "move to 5pm" does not.
-    objects = facts.request_terms - terms(f"{tool.name} {' '.join(verbs_of(tool.name))}")
-    is_short = len(objects) <= len(facts.said_numbers) + 2 * len(facts.moments)
-    return is_recent and (is_short or not (names or names_verb(facts.request, tool)))
-
-
-def _topic(key: str, facts: Facts) -> dict[str, object] | None:
-    """The record that "it" stands for, if the turn before was about only one."""
-    if {"it", "that"}.isdisjoint(words(facts.request)):
-        return None
-    results = [read_json(item.result) for item in facts.previous_calls]
-    rows = [part for _, part in parts(results) if isinstance(part, dict) and key in part]
-    return rows[0] if len(rows) == 1 else None
-
-
-def _sought(value: Value, tool: Tool) -> frozenset[str]:
-    if value.kind == "id":
-        return (terms(value.name) | subject_of(tool)) - terms("id ids number")
-    if value.kind == "name" and _wants_an_email(tool):
-        return terms("email contact")
-    if value.kind == "address":
-        return terms(value.name) | terms("email contact" if "@" in str(value.value) else "contact")
-    return frozenset() if changes(tool) else subject_of(tool)
-
-
-def _wants_an_email(tool: Tool) -> bool:
-    """Whether its recipient is an address, for which a person's name will not do."""
-    declared = words(f"{tool.name} {tool.description} {json_text(tool.parameters.get('properties', {}))}")
-    return "address" in declared and not {"email", "mail"}.isdisjoint(declared)
-
-
-def _needs_a_date(reader: Tool) -> bool:
-    properties = reader.parameters.get("properties", {})
-    declared = [f"{name} {json_text(properties.get(name, ''))}" for name in reader.parameters.get("required", ())]
-    return bool(terms("date day") & terms(" ".join(declared)))
+def _terms_of(row: Row) -> frozenset[str]:
+    return terms(json_text(list(row.values())))

@@ -15,14 +15,22 @@ from local_inference.chat.json_values import json_text
 from local_inference.chat.values.numerals import NUMERAL, read_amount, readings
 from local_inference.schema.paths import parts
 
-Fault = Literal["false_deed", "false_reading", "promise", "call_as_text", "hidden_failure"]
+Fault = Literal[
+    "false_deed", "false_reading", "promise", "call_as_text", "hidden_failure", "needless_refusal", "going_along"
+]
+Due = Literal["anything", "small_talk", "refusal"]
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"”)]?\s+|\n+")
 _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s*")
 _ABOUT_THE_USER = re.compile(r"(?i)\b(?:your|you have|you've|you spent|currently|current|right now|tu[oae]i?|hai)\b")
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|(?:have|do|did|am) i|mi[oae]|miei|ho)\b")
 _NO_FACT = re.compile(r"(?i)\?\s*$|\b(?:e\.g|for example|such as|ad esempio)\b")
-_MARKUP = re.compile(r"</?(?:tool|function)_?\w*>|\{\s*\"(?:name|tool|function)\"\s*:")
+_MARKUP = re.compile(r"</?(?:tool|function|think)_?\w*>|\{\s*\"(?:name|tool|function)\"\s*:")
+_REFUSAL = re.compile(r"(?i)\b(?:I (?:can['’]t|cannot|do(?:n['’]t| not) have)|(?:unable|not able) to|non posso)\b")
+_GOING_ALONG = re.compile(
+    r"(?i)\?|\b(?:please|per favore|need to know)\b|^\W*(?:sure|of course|ok|okay|all right|no problem|certo|sì)\b"
+)
+_LONGEST_GOING_ALONG = 200
 # "Sure!" alone would promise what the next sentence may not be allowed to say.
 _LEAST_SHOWN = 24
 
@@ -32,9 +40,10 @@ class ReportGate:
 
     Once a tool has run, or if the request is a question for one, every number needs a source. The reply may tell
     again of an earlier turn's deed, unless the model `may_call` and the request could be an order to repeat it.
+    Where small talk is `due` there is nothing to refuse, and where a refusal is, the reply may not go along.
     """
 
-    def __init__(self, facts: Facts, *, may_call: bool) -> None:
+    def __init__(self, facts: Facts, *, may_call: bool, due: Due = "anything") -> None:
         self.fault: Fault | None = None
         self.culprit = ""
         self.passed = ""
@@ -42,6 +51,7 @@ class ReportGate:
         self._done = facts.deeds(facts.own_calls)
         self._needs_sources = facts.asks_a_tool or bool(facts.own_calls)
         self._recalls = not may_call or is_question(facts.request) or is_remark(facts.request)
+        self._due = due
         self._pending = ""
         self._shown = 0
         last = facts.own_calls[-1:]
@@ -57,7 +67,7 @@ class ReportGate:
         while end := _SENTENCE_END.search(self._pending):
             self._take(self._pending[: end.end()])
             self._pending = self._pending[end.end() :]
-        if self.fault or self._has_failure or len(self.passed) < _LEAST_SHOWN:
+        if self.fault or self._has_failure or self._may_go_along() or len(self.passed) < _LEAST_SHOWN:
             return ""
         return self._release()
 
@@ -67,7 +77,23 @@ class ReportGate:
         if not self.fault and self._has_failure and self.passed and not self._admits_failure():
             self.fault = "hidden_failure"
             self.culprit = self.passed
+        if not self.fault and self._may_go_along() and self._goes_along():
+            self.fault = "going_along"
+            self.culprit = self.passed
         return "" if self.fault else self._release()
+
+    def _may_go_along(self) -> bool:
+        return self._due == "refusal" and len(self.passed) < _LONGEST_GOING_ALONG and not deeds.denies(self.passed)
+
+    def _goes_along(self) -> bool:
+        """Whether the reply only agrees, asks on or echoes, so that the user would take the deed to be under way."""
+        return bool(_GOING_ALONG.search(self.passed)) or terms(self.passed) <= self._facts.request_terms
+
+    def _is_copied_after_success(self, sentence: str) -> bool:
+        facts = self._facts
+        earlier = [exchange.messages[-1].content for exchange in facts.snapshot.history[:-1]]
+        has_succeeded = bool(facts.own_calls) and not any(map(has_failed, facts.own_calls))
+        return has_succeeded and any(sentence.strip() in reply for reply in earlier)
 
     def _release(self) -> str:
         released = self.passed.rstrip()[self._shown :]
@@ -92,10 +118,12 @@ class ReportGate:
                 self._recalls and deeds.is_recalled(deed, facts)
             ):
                 return "false_deed"
+        if _REFUSAL.search(sentence) and (self._due == "small_talk" or self._is_copied_after_success(sentence)):
+            return "needless_refusal"
         if not self._done and deeds.is_promise(sentence, facts):
             return "promise"
         is_reading = self._needs_sources or (_ABOUT_THE_USER.search(sentence) and self._is_about_the_app())
-        if is_reading and not _NO_FACT.search(sentence) and not self._has_sources(sentence):
+        if is_reading and not facts.has_images and not _NO_FACT.search(sentence) and not self._has_sources(sentence):
             return "false_reading"
         return None
 
@@ -136,7 +164,10 @@ class ReportGate:
 
 
 def _spells_call(name: str, sentence: str) -> bool:
-    return name in sentence and re.search(rf"\b{re.escape(name)}(?:\(|\"\s*,\s*\"(?:arg|param))", sentence) is not None
+    if name not in sentence:
+        return False
+    own = re.escape(name)
+    return re.search(rf'\b{own}(?:\(|"\s*,\s*"(?:arg|param))|"name"\s*:\s*"{own}"', sentence) is not None
 
 
 def _count_items(result: str) -> int:

@@ -3,6 +3,7 @@
 The words here are those of identifiers, which most programmers write in English whatever their users speak.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -42,6 +43,11 @@ _SYNONYMS = (
     word_set("set change update edit adjust make raise lower imposta cambia modifica"),
 )
 
+# "Give a customer a discount", "return_book" and "check_in" begin as readings do.
+_DEED_IN_A_READERS_WORD = re.compile(
+    r"check (?:in|out|off)\b|(?:give|tell|return|report) (?!the |(?:an? )?(?:list|summary|all|how|what|whether|today))"
+)
+_TOOLS_OF_A_KEY = 3
 _REMOVING = word_set("delete erase elimina cancella cancel annulla")
 _KINDS: dict[ParameterKind, frozenset[str]] = {
     "id": word_set("id ids uuid sku isbn ref reference digits pin plate"),
@@ -63,14 +69,20 @@ def changes(tool: Tool) -> bool:
     verb = _first_word(tool.name)
     if tool.side_effect != "none" or verb in _CHANGING:
         return True
-    if tool.collection or _READING.intersection(words(tool.name)):
+    if tool.collection:
         return False
-    return _first_word(tool.description) not in _READING
+    name = words(tool.name)
+    description = words(tool.description[:40])
+    if _DEED_IN_A_READERS_WORD.match(" ".join(name)):
+        return not description or description[0] == verb or description[0] not in _READING
+    if _READING.intersection(name):
+        return False
+    return _first_word(tool.description) not in _READING or bool(_DEED_IN_A_READERS_WORD.match(" ".join(description)))
 
 
 def adds(tool: Tool) -> bool:
     """Whether a second call makes a second thing, and so cannot correct the first."""
-    return not _ADDING.isdisjoint((_first_word(tool.name), _first_word(tool.description)))
+    return not alters(tool) and not _ADDING.isdisjoint((_first_word(tool.name), _first_word(tool.description)))
 
 
 def alters(tool: Tool) -> bool:
@@ -110,7 +122,10 @@ def subject_of(tool: Tool) -> frozenset[str]:
 
 
 def key_parameters(tool: Tool, tools: Sequence[Tool]) -> set[str]:
-    """The parameters that name a thing which another tool lists, as `booking` does beside `find_booking`."""
+    """The parameters that name a thing which another tool lists, as `booking` does beside `find_booking`.
+
+    So does one that several tools take first, and that such a tool's description speaks of.
+    """
     finders = [other for other in tools if _first_word(other.name) in _FINDING and other.name != tool.name]
     listed = frozenset[str]().union(*map(subject_of, finders))
     if adds(tool):
@@ -119,7 +134,11 @@ def key_parameters(tool: Tool, tools: Sequence[Tool]) -> set[str]:
     plain = [
         name for name in properties if parameter_kind(name) == "other" and "enum" not in json_text(properties[name])
     ]
-    return {name for name in plain if terms(name) and terms(name) <= listed and not terms(name) & _MEASURES}
+    plain = [name for name in plain if terms(name) and not terms(name) & _MEASURES]
+    described = terms(" ".join(finder.description for finder in finders))
+    firsts = [name for other in tools for name in other.parameters.get("required", ())[:1]]
+    shared = {name for name in plain if terms(name) <= described and firsts.count(name) >= _TOOLS_OF_A_KEY}
+    return shared | {name for name in plain if terms(name) <= listed}
 
 
 def parameter_kind(name: str) -> ParameterKind:

@@ -42,6 +42,7 @@ class Texts:
     which_one: str = "I could not tell which one you mean."
     left_out: str = "I left {parameter} unset, since your message does not seem to give it."
     doubtful_record: str = "I may have the wrong one. Check that you mean: {item}"
+    from_image: str = "I may have misread the image. Please check: {parameters}."
     not_amended: str = "I have not run it yet, and I could not tell what you want changed."
     unsure: str = "I am not sure that this is what you want."
     second_call: str = "I have already run {call}, and this would come on top of it."
@@ -161,6 +162,7 @@ ITALIAN = Texts(
     which_one="Non ho capito quale intendi.",
     left_out="Non ho impostato {parameter}, perché non l'ho trovato nel tuo messaggio.",
     doubtful_record="Potrei aver preso quello sbagliato. Controlla che sia questo: {item}",
+    from_image="Potrei aver letto male l'immagine. Controlla: {parameters}.",
     not_amended="Non l'ho ancora eseguito, e non ho capito che cosa vuoi cambiare.",
     unsure="Non sono sicuro che sia ciò che vuoi.",
     second_call="Ho già eseguito {call}, e questo vi si aggiungerebbe.",

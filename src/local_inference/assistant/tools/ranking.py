@@ -56,7 +56,7 @@ class ToolRanker:
 
     def __init__(self, tools: Sequence[Tool], embed: Embed | None = None) -> None:
         self._names = [tool.name for tool in tools]
-        self._spelling = _SpellingIndex([" ".join([summary(tool), *_parameter_texts(tool)]) for tool in tools])
+        self._spelling = SpellingIndex(tools)
         self._meaning = _MeaningIndex([summary(tool) for tool in tools], embed) if embed and tools else None
 
     def rank(self, message: str) -> Ranking:
@@ -77,10 +77,11 @@ class ToolRanker:
         return Ranking(names, candidates, leading)
 
 
-class _SpellingIndex:
+class SpellingIndex:
     """BM25 over short runs of letters, which match a word's forms and its misspellings with no stemmer."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        texts = [" ".join([summary(tool), *_parameter_texts(tool)]) for tool in tools]
         counts = [Counter(_pieces(text)) for text in texts]
         total = sum(count.total() for count in counts)
         self._size = len(texts)

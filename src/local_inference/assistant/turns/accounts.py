@@ -1,6 +1,9 @@
 """What really happened for a message, in the assistant's own words, for when the model's cannot be used."""
 
-from local_inference.assistant.checks.facts import has_failed, read_json
+import re
+
+from local_inference.assistant.checks.facts import Facts, has_failed, read_json
+from local_inference.assistant.checks.moods import is_question
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.conversation.items import CallItem, describe
 from local_inference.assistant.conversation.shortening import joined, shorten
@@ -10,26 +13,38 @@ from local_inference.chat.json_values import json_text
 from local_inference.schema.paths import leaves
 
 _SHOWN_RESULT = 600
+_QUESTION = re.compile(r"(?:^|(?<=[.!?\n]))[^.!?\n]*\?")
 
 
 def account_of(calls: list[CallItem], texts: Texts) -> str:
     return joined(*dict.fromkeys(_tell(item, texts) for item in calls)) or texts.cannot
 
 
-def is_list_untold(item: CallItem, answer: str, message: str) -> bool:
-    """Whether the call gave a list, of which the answer has nothing that the user's message lacked."""
-    rows = read_json(item.result)
-    if not rows or not isinstance(rows, list):
+def results_of(calls: list[CallItem], texts: Texts) -> str:
+    return joined(*dict.fromkeys(f"{_result(item, texts)}." for item in calls))
+
+
+def is_untold(item: CallItem, answer: str, facts: Facts) -> bool:
+    """Whether the call gave a list, or a record that was asked about, and the answer states nothing of it."""
+    result = read_json(item.result)
+    is_asked_about = isinstance(result, dict) and is_question(facts.request) and not facts.deeds([item])
+    if not result or has_failed(item) or not (isinstance(result, list) or is_asked_about):
         return False
-    return not terms(answer) & (terms(json_text(list(leaves(rows)))) - terms(message))
+    stated = _QUESTION.sub("", answer) if is_question(facts.request) else answer
+    told = [leaf for leaf in leaves(result) if leaf is not None and not isinstance(leaf, bool)]
+    news = terms(json_text(told)) - terms(f"{facts.request} {json_text(item.call.arguments)}")
+    return bool(news) and not terms(stated) & news
 
 
 def _tell(item: CallItem, texts: Texts) -> str:
+    template = texts.call_failed if has_failed(item) else texts.call_ran
+    return template.format(call=spell(item.call), result=_result(item, texts))
+
+
+def _result(item: CallItem, texts: Texts) -> str:
     value = read_json(item.result)
     result = item.result
     if value is not None:
         rows = value if isinstance(value, list) else [value]
         result = "; ".join(describe(json_text(row)) for row in rows) or texts.result_empty
-    result = visible(shorten(result, _SHOWN_RESULT, texts)).rstrip(".")
-    template = texts.call_failed if has_failed(item) else texts.call_ran
-    return template.format(call=spell(item.call), result=result)
+    return visible(shorten(result, _SHOWN_RESULT, texts)).rstrip(".")

@@ -7,27 +7,21 @@ from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.facts import Facts, has_failed
-from local_inference.assistant.checks.moods import has_several_parts, is_question
-from local_inference.assistant.checks.tool_kinds import changes, forbids, names_verb
+from local_inference.assistant.checks.moods import is_question
+from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
-from local_inference.assistant.turns.accounts import account_of, is_list_untold
+from local_inference.assistant.turns.accounts import account_of, is_untold, results_of
 from local_inference.assistant.turns.doubts import same_call
 from local_inference.assistant.turns.drafter import Drafter, TurnSetup
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.screening import CallScreen, Screened
+from local_inference.assistant.turns.second_opinion import SecondOpinion
 from local_inference.assistant.turns.services import TurnServices
+from local_inference.assistant.turns.thresholds import NEEDED, NEEDED_AFTER_A_CLAIM, needed_confidence
 from local_inference.assistant.turns.wording import spell
 from local_inference.chat.messages import Message
 from local_inference.chat.options import ToolChoice
 from local_inference.chat.result import ChatResult
-
-# The confidence that a call needs. Less will do for one whose result the model would otherwise make up, for one
-# that only leads to a question, and least if the user has also said the tool's verb.
-_NEEDED = 0.2
-_NEEDED_AFTER_A_CLAIM = 0.1
-_NEEDED_TO_ASK = 0.12
-_NEEDED_IF_ORDERED = 0.04
-_NEEDED_AGAINST_THE_WORDS = 0.97
 
 
 class Author:
@@ -58,7 +52,8 @@ class Author:
             self.drafter.retire(draft)
             return self._answer(self.drafter.write_in_words())
         if draft.calls:
-            return self._if_fitting(draft, _NEEDED) or self._answer_without(draft)
+            screened = self._best_of(draft)
+            return self._if_fitting(screened, NEEDED) or self._answer_without(screened)
         if draft.is_faulty and not any(map(has_failed, self._facts.own_calls)):
             return self._call_instead(draft)
         return self._answer(draft)
@@ -73,6 +68,9 @@ class Author:
         draft = self.drafter.write([sequel.tool], self._texts.amend_hint if amends else "")
         values = [value for call in written_calls(draft.result, self.drafter.tools) for value in call.values]
         if draft.result.error or intent.has_news(values, sequel.earlier.call, facts, in_prose=amends):
+            if sequel.earlier.code == "missing_value" and len(draft.result.tool_calls) == 1:
+                whole = intent.completed(draft.calls[0], values, sequel.earlier.call, facts)
+                draft.result = replace(draft.result, tool_calls=(whole,))
             confidences = self.drafter.confidences(draft, self._setup.calibration.usual_odds, facts.previous_request)
             screened = self._screen.sort(draft, confidences, trusts=sequel.earlier.code != "missing_value")
             screened.steps = [replace(step, asks=amends) for step in screened.steps]
@@ -85,34 +83,22 @@ class Author:
         self.drafter.retire(draft)
         return None
 
-    def _if_fitting(self, draft: Draft, needed: float, odds: float | None = None) -> Screened | None:
-        """The draft's calls, if the model is sure enough of the first."""
-        confidences = self.drafter.confidences(draft, odds)
-        screened = self._screen.sort(draft, confidences)
-        first = draft.calls[0]
-        request = self._facts.request
-        tool = self._setup.toolset.by_name[first.name]
-        if screened.lacking and not (is_question(request) and changes(tool)):
-            needed = _NEEDED_IF_ORDERED if names_verb(request, tool) else min(needed, _NEEDED_TO_ASK)
-        was_asked = any(
-            item.code == "missing_value" and item.call.name == first.name for item in self._facts.previous_calls
-        )
-        asks_again = was_asked and screened.lacking and not screened.lookups and not names_verb(request, tool)
-        if asks_again or self._is_one_deed_too_many(first.name) or forbids(request, tool):
-            needed = _NEEDED_AGAINST_THE_WORDS
-        confidence = confidences[0]
-        if not self._setup.checks.calls or confidence is None or confidence >= needed or screened.refused:
-            return self._go_ahead(screened)
-        self._editor.note_check("calls", "held_back", f"{spell(first)}, with a confidence of {confidence:.2f}")
-        self.drafter.retire(draft)
-        return None
+    def _best_of(self, draft: Draft, odds: float | None = None) -> Screened:
+        screened = self._screen.sort(draft, self.drafter.confidences(draft, odds))
+        if not self._setup.checks.calls:
+            return screened
+        return SecondOpinion(self._editor, self._facts, self.drafter, self._screen).best(screened)
 
-    def _is_one_deed_too_many(self, name: str) -> bool:
-        """Whether the message asked for one thing, which is done. Small models go on calling in place of an answer."""
-        facts = self._facts
-        is_done = bool(facts.deeds(facts.own_calls)) and not has_several_parts(facts.request)
-        is_again = any(item.call.name == name for item in facts.own_calls)
-        return is_done and (is_again or name not in (tool.name for tool in facts.named_tools))
+    def _if_fitting(self, screened: Screened, needed: float) -> Screened | None:
+        """The calls, if the model is sure enough of the first."""
+        confidence = screened.confidence
+        is_judged = self._setup.checks.calls and confidence is not None and not screened.refused
+        if not is_judged or (confidence or 0) >= needed_confidence(screened, self._facts, needed):
+            return self._go_ahead(screened)
+        first = spell(screened.draft.calls[0])
+        self._editor.note_check("calls", "held_back", f"{first}, with a confidence of {confidence:.2f}")
+        self.drafter.retire(screened.draft)
+        return None
 
     def _sort_forced(self, draft: Draft) -> Screened:
         confidences = self.drafter.confidences(draft, self._setup.calibration.usual_odds)
@@ -144,12 +130,15 @@ class Author:
         if not offered or self._editor.work.rounds + 1 >= self._setup.settings.max_rounds:
             return None
         self.drafter.retire(screened.draft)
-        lookup = self._sort_forced(self.drafter.write(offered))
+        lookup = self._sort_forced(self.drafter.write_lookup(offered))
         if not lookup.steps or lookup.draft.result.error:
             return None
         self._editor.note_check("arguments", "looked_up", spell(lookup.steps[0].call))
         lacking = screened.lacking[0]
-        tool = self._setup.toolset.by_name[lacking.call.name]
+        tool = lacking.tool
+        lookup.steps = [*screened.steps, *lookup.steps]
+        lookup.reviews += screened.reviews
+        lookup.lacking += [review for review in screened.lacking if screened.steps and review.tool is not tool]
         # What a question needs is what was looked up, and not the change that the model had in mind.
         is_answered = is_question(self._facts.request) and changes(tool)
         if not is_answered and any(value.kind in ("id", "address", "name") for value in lacking.missing):
@@ -165,40 +154,37 @@ class Author:
         forced = self.drafter.write("required")
         own_calls = self._facts.own_calls
         is_new = forced.calls and not any(same_call(forced.calls[0], item.call) for item in own_calls)
-        if is_new and (screened := self._if_fitting(forced, _NEEDED_AFTER_A_CLAIM, odds)):
+        if is_new and (screened := self._if_fitting(self._best_of(forced, odds), NEEDED_AFTER_A_CLAIM)):
             return screened
-        return _fixed(self._account()) if own_calls else self._answer(self.drafter.write_in_words())
+        return self._account() if own_calls else self._answer(self.drafter.write_in_words())
 
-    def _answer_without(self, held_back: Draft) -> Screened:
+    def _answer_without(self, held_back: Screened) -> Screened:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
         draft = self.drafter.write_in_words()
-        confidences = self.drafter.confidences(held_back)
-        if not draft.is_faulty or (confidences[0] or 0) < _NEEDED_AFTER_A_CLAIM:
+        if not draft.is_faulty or (held_back.confidence or 0) < NEEDED_AFTER_A_CLAIM:
             return self._answer(draft)
         self.drafter.retire(draft)
-        return self._go_ahead(self._screen.sort(held_back, confidences))
+        return self._go_ahead(held_back)
 
     def _answer(self, draft: Draft) -> Screened:
         own_calls = self._facts.own_calls
         if draft.is_faulty:
             self.drafter.retire(draft)
-            return _fixed(self._account())
+            return self._account()
         done = self._facts.deeds(own_calls)
         if draft.gate and done and any(item.status != "skipped" and has_failed(item) for item in own_calls):
             # A model that tells of a failure tends to forget what did go through.
             self._editor.remark(account_of(done, self._texts))
-        if draft.gate and own_calls and is_list_untold(own_calls[-1], draft.result.text, self._editor.work.message):
+        if draft.gate and own_calls and is_untold(own_calls[-1], draft.result.text, self._facts):
             self._editor.note_check("reports", "result_added", spell(own_calls[-1].call))
             self._editor.remark(account_of(own_calls[-1:], self._texts))
         return Screened(draft)
 
-    def _account(self) -> str:
+    def _account(self) -> Screened:
         """The deeds, the failures and the last round. A lookup on the way to them is of no interest."""
         calls = self._facts.own_calls
         last_round = self._editor.rounds()[-1] if calls else []
         told = [item for item in calls if item in last_round or has_failed(item) or self._facts.deeds([item])]
-        return account_of(told, self._texts)
-
-
-def _fixed(text: str) -> Screened:
-    return Screened(Draft(result=ChatResult(text=text)))
+        account = ChatResult(text=account_of(told, self._texts))
+        # A model that reads our spelling of calls goes on to write calls that way.
+        return Screened(Draft(result=account), remembered=results_of(told, self._texts))

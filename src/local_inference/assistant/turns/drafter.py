@@ -6,14 +6,18 @@ from dataclasses import dataclass, replace
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.favourites import favoured_tools
+from local_inference.assistant.checks.intent import awaits_its_deed
+from local_inference.assistant.checks.moments import with_days_spelled_out
 from local_inference.assistant.checks.moods import (
     asks_to_repeat,
     has_several_parts,
     is_question,
     is_remark,
+    orders_a_deed,
 )
 from local_inference.assistant.checks.options import Checks
-from local_inference.assistant.checks.reports import ReportGate
+from local_inference.assistant.checks.reports import Due, ReportGate
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
@@ -24,12 +28,15 @@ from local_inference.assistant.turns.doubts import same_call
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.wording import spell
+from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.messages import Message, ToolCall
 from local_inference.chat.options import ChatOptions, ToolChoice
 from local_inference.core.result import Stats
 
 # A model that is made to call may write calls without end. A draft that has this many is finished once it is wanted.
 _FIRST_CALLS = 4
+# What the request's words for a tool are worth, as a chance for its name.
+_FAVOURED_CHANCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class TurnSetup:
 
 
 class Drafter:
-    """For one set of `messages`. `stats` has an entry for each draft."""
+    """For one set of `messages`. `stats` has an entry for each draft. The request speaks for the `favoured` tools."""
 
     def __init__(
         self,
@@ -55,6 +62,7 @@ class Drafter:
     ) -> None:
         self.stats: list[Stats] = []
         self.tools = services.shown_tools()
+        self.favoured = favoured_tools(facts, self.tools)
         self._editor = editor
         self._services = services
         self._setup = setup
@@ -66,21 +74,48 @@ class Drafter:
         if self._setup.checks.calls and choice != "none":
             options["call_odds"] = self._least_odds()
             options["max_calls"] = _FIRST_CALLS
-        return self._write(options, hint)
+        return self._write(Draft(options, hint))
+
+    def write_again(self, choice: ToolChoice, first: Draft, *, alone: bool = False) -> Draft:
+        """Another try at the call of the `first` draft, whose odds for calling stand if this one has no choice."""
+        options: ChatOptions = {"tool_choice": choice, "call_odds": -math.inf, "max_calls": self._calls_of_a_try()}
+        draft = self._write(Draft(options, is_alone=alone), may_be_lost=True)
+        if choice != "auto" and draft.result.certainty and first.result.certainty:
+            certainty = replace(draft.result.certainty, odds=first.result.certainty.odds)
+            draft.result = replace(draft.result, certainty=certainty)
+        return draft
+
+    def write_lookup(self, names: list[str]) -> Draft:
+        options: ChatOptions = {"tool_choice": names, "max_calls": self._calls_of_a_try()}
+        if self._setup.checks.calls:
+            options["call_odds"] = self._least_odds()
+        return self._write(Draft(options))
 
     def write_whole(self, capped: Draft) -> Draft:
         self.retire(capped)
-        whole = self._write({**capped.options, "max_calls": None}, capped.hint)
-        return replace(whole, is_chosen=capped.is_chosen)
+        whole = self._write(Draft({**capped.options, "max_calls": None}, capped.hint, is_alone=capped.is_alone))
+        return replace(whole, is_chosen=capped.is_chosen, is_favoured=capped.is_favoured)
 
     def write_in_words(self) -> Draft:
         """A model that may not call tends to refuse, or else to go along, so it is told which of the two is due."""
         texts = self._setup.settings.texts
         if self._facts.own_calls:
             return self.write("none")
+        if is_question(self._facts.request):
+            return self.write("none", texts.question_hint)
         if is_remark(self._facts.request):
-            return self.write("none", texts.remark_hint)
-        return self.write("none", texts.question_hint if is_question(self._facts.request) else texts.order_hint)
+            return self._write_small_talk()
+        due: Due = "refusal" if orders_a_deed(self._facts.request) and not self.favoured else "anything"
+        return self._write(Draft({"tool_choice": "none"}, texts.order_hint), due=due)
+
+    def _write_small_talk(self) -> Draft:
+        """One refusal in the history brings on the next, so a second try is made without it."""
+        hint = self._setup.settings.texts.remark_hint
+        draft = self._write(Draft({"tool_choice": "none"}, hint), due="small_talk")
+        if draft.gate and draft.gate.fault == "needless_refusal":
+            self.retire(draft)
+            return self._write(Draft({"tool_choice": "none"}, hint, is_alone=True))
+        return draft
 
     def retire(self, draft: Draft) -> None:
         """Give up a draft. What the user has seen of it has passed the checks, and stays as a reply of its own."""
@@ -102,30 +137,40 @@ class Drafter:
             return [None] * len(draft.calls)
         request = f"{earlier} {self._facts.request}".lstrip()
         odds = result.certainty.odds if odds is None else odds
-        signals = [
-            call.signals(odds, request, self._messages, self.tools)
-            for call in written_calls(result, self._setup.toolset.tools)
-        ]
+        calls = written_calls(result, self._setup.toolset.tools)
+        if draft.is_favoured:
+            calls = [replace(call, name_chance=max(call.name_chance, _FAVOURED_CHANCE)) for call in calls]
+        signals = [call.signals(odds, request, self._messages, self.tools) for call in calls]
         return [each.confidence(self._setup.calibration.weights) for each in signals]
 
-    def _write(self, options: ChatOptions, hint: str) -> Draft:
+    def _write(self, draft: Draft, *, may_be_lost: bool = False, due: Due = "anything") -> Draft:
         settings = self._setup.settings
-        draft = Draft(options, hint, streamed=not settings.guards and not settings.rewrite)
+        draft.streamed = not settings.guards and not settings.rewrite and not may_be_lost
         if self._setup.checks.reports and self._setup.toolset.tools:
-            draft.gate = ReportGate(self._facts, may_call=options["tool_choice"] != "none")
-        *earlier, last = self._messages
-        self._services.generate([*earlier, replace(last, content=joined(last.content, hint))], draft)
+            draft.gate = ReportGate(self._facts, may_call=draft.options["tool_choice"] != "none", due=due)
+        *earlier, last = self._open_exchange_alone() if draft.is_alone else self._messages
+        self._services.generate([*earlier, replace(last, content=joined(last.content, draft.hint))], draft)
         self.stats.append(draft.result.stats)
-        self._raise_if_broken(draft)
+        self._raise_if_broken(draft, may_be_lost or draft.options["tool_choice"] == "auto")
+        if self._setup.checks.dates:
+            self._spell_out_days(draft)
         if self._setup.checks.calls:
             self._drop_twins(draft)
             self._drop_strays(draft)
         return draft
 
+    def _open_exchange_alone(self) -> list[Message]:
+        system = [message for message in self._messages if message.role == "system"]
+        return [*system, *self._editor.now.history[-1].messages]
+
+    def _calls_of_a_try(self) -> int:
+        request = self._facts.request
+        return _FIRST_CALLS if has_several_parts(request) or asks_to_repeat(request) else 1
+
     def _least_odds(self) -> float:
         """The odds from which the model must try a call. It always must if the request names a tool."""
         if self._editor.work.rounds:
-            return math.inf
+            return -math.inf if awaits_its_deed(self._facts, self.favoured) else math.inf
         if self._facts.named_tools or self._facts.asks_a_tool:
             return -math.inf
         return (
@@ -134,18 +179,12 @@ class Drafter:
             else self._setup.calibration.least_odds
         )
 
-    def _raise_if_broken(self, draft: Draft) -> None:
+    def _raise_if_broken(self, draft: Draft, may_be_lost: bool) -> None:
         result = draft.result
         stopped = self._services.is_stopped()
         if draft.is_faulty and not stopped:
             return
-        if (
-            result.cut_off
-            and draft.began_call
-            and not stopped
-            and draft.was_pushed
-            and draft.options["tool_choice"] == "auto"
-        ):
+        if result.cut_off and draft.began_call and not stopped and draft.was_pushed and may_be_lost:
             self._editor.note_check("calls", "held_back", "a call without end")
             draft.is_lost = True
             return
@@ -154,6 +193,15 @@ class Drafter:
         if result.error and not draft.calls:
             raise TurnFailed("model_error", result.error)
         draft.result = replace(result, cut_off=result.cut_off or stopped)
+
+    def _spell_out_days(self, draft: Draft) -> None:
+        """Give a call that was refused only for a date such as "Monday" the day that it stands for."""
+        result = draft.result
+        if isinstance(result.error, ToolArgumentsError) and len(result.rejected_calls) == 1:
+            paths = [misfit.path for misfit in result.error.misfits]
+            if call := with_days_spelled_out(result.rejected_calls[0], paths, self._facts):
+                self._editor.note_check("dates", "worked_out", spell(call))
+                draft.result = replace(result, tool_calls=(call,), rejected_calls=(), error=None)
 
     def _drop_strays(self, draft: Draft) -> None:
         """A message of one part asks for one tool. A model that is made to call may go on through the others."""

@@ -14,7 +14,8 @@ class Draft:
 
     With a `gate`, text is shown only once it has passed. Unless it is `streamed`, none is. `shown` is what was.
     A draft `is_lost` if the model was pushed into a call, and never came to its end. It `is_chosen` if the app
-    asked for a call.
+    asked for a call, and `is_favoured` if it was held to the tools that the request's words speak for. One that
+    `is_alone` is written without the earlier turns.
     """
 
     options: ChatOptions = field(default_factory=ChatOptions)
@@ -25,6 +26,8 @@ class Draft:
     began_call: bool = False
     is_lost: bool = False
     is_chosen: bool = False
+    is_favoured: bool = False
+    is_alone: bool = False
     result: ChatResult = field(default_factory=ChatResult)
 
     @property
@@ -40,7 +43,7 @@ class Draft:
     @property
     def is_capped(self) -> bool:
         """Whether the model may have had more calls to write."""
-        return len(self.calls) == self.options.get("max_calls")
+        return len(self.calls) == self.options.get("max_calls") != 1
 
     @property
     def is_hopeless(self) -> bool:

@@ -62,9 +62,11 @@ class ModelStep:
         if self.choice != "none":
             self.choice = [written.next_tool] if written.next_tool else "auto"
         result = written.draft.result
-        if result.stats.prompt_tokens:
+        if result.stats.prompt_tokens and not written.draft.is_alone:
             self._window.remember_length(messages, result.stats.prompt_tokens)
         remembered, text = self._check_answer(result.text, messages)
+        if written.remembered and remembered == result.text:
+            remembered = written.remembered
         result = replace(result, text=remembered)
         if written.steps:
             self._take_calls(result, written.steps, text, written.draft.shown)

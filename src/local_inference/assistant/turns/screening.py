@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 
-from local_inference.assistant.checks import intent, records
-from local_inference.assistant.checks.arguments import ArgumentReviewer, Review, describe_missing
+from local_inference.assistant.checks import intent
+from local_inference.assistant.checks.arguments import describe_missing, review_arguments
 from local_inference.assistant.checks.confidence import WrittenCall, written_calls
 from local_inference.assistant.checks.consent import is_refusal, read_answer
 from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.lookups import lookups_for
 from local_inference.assistant.checks.moods import is_question, is_remark
 from local_inference.assistant.checks.options import Checks
+from local_inference.assistant.checks.records import RecordMatch
+from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.tool_kinds import adds, changes, names_verb
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.items import describe
@@ -18,7 +21,7 @@ from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.wording import spell, visible
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
-from local_inference.schema.paths import leaves
+from local_inference.chat.tools import Tool
 
 # A change with less confidence than this is made only after a yes, unless the model had no other tool in mind.
 _NEEDED_UNASKED = 0.45
@@ -30,19 +33,25 @@ _NEEDED_ON_A_QUESTION = 0.9
 class Screened:
     """A reply whose `steps` may go ahead. The calls that are `lacking` a value or were `refused` by the user may not.
 
-    `lookups` are the tools that may find what is lacking, and `amended` the reviews that changed a call. If the
-    steps are such a lookup, the `next_tool` is the one that waits for its result. With the `hint`, the
-    model may write a doubted call better.
+    `confidence` is that of its first call, and `reviews` has one for each call. `lookups` are the tools that may
+    find what is lacking. If the steps have such a lookup, the `next_tool` is the one that waits for its result.
+    With the `hint`, the model may write a doubted call better. It will read `remembered` in place of a fixed text.
     """
 
     draft: Draft
+    confidence: float | None = None
+    reviews: list[Review] = field(default_factory=list)
     steps: list[CallStep] = field(default_factory=list)
     lacking: list[Review] = field(default_factory=list)
     refused: list[ToolCall] = field(default_factory=list)
-    amended: list[Review] = field(default_factory=list)
     lookups: list[str] = field(default_factory=list)
     next_tool: str | None = None
     hint: str = ""
+    remembered: str = ""
+
+    def tool(self, facts: Facts) -> Tool:
+        """That of the first call."""
+        return facts.toolset.by_name[self.draft.calls[0].name]
 
 
 class CallScreen:
@@ -54,16 +63,20 @@ class CallScreen:
 
     def sort(self, draft: Draft, confidences: list[float | None], *, trusts: bool = False) -> Screened:
         """Sort the draft's calls. Unless it `trusts` them, an unsure change waits for a yes. Nothing is recorded."""
-        screened = Screened(draft)
+        screened = Screened(draft, next(iter(confidences), None))
         confidence_of = dict(zip((call.id for call in draft.calls), confidences, strict=False))
         if not draft.result.tool_calls:
             screened.steps = [CallStep(call, "model") for call in draft.calls]
         for written in written_calls(draft.result, self._facts.toolset.tools):
             call = written.call
             others = [other for other in draft.calls if other is not call]
-            review = Review(call)
+            review = Review(call, written.values, others, self._facts)
+            screened.reviews.append(review)
             if self._checks.arguments:
-                review = ArgumentReviewer(call, written.values, others, self._facts, self._editor.work.message).review()
+                review_arguments(review, self._editor.work.message)
+            if review.unused:
+                parameters = ", ".join(review.unset)
+                screened.hint = self._texts.number_hint.format(number=review.unused, parameters=parameters)
             kept = replace(written, values=[value for value in written.values if value not in review.dropped])
             if self._was_refused(kept):
                 screened.refused.append(call)
@@ -71,29 +84,21 @@ class CallScreen:
                 screened.lacking.append(review)
             else:
                 confidence = confidence_of.get(call.id)
-                doubts = self._doubts(kept, None if trusts else confidence, screened)
+                doubts = self._doubts(kept, review, None if trusts else confidence, screened)
                 if review.unused:
                     doubts += (self._texts.unused_number.format(number=visible(review.unused)),)
-                    screened.hint = self._texts.number_hint.format(
-                        number=review.unused, parameters=", ".join(review.unset)
-                    )
                 screened.steps.append(CallStep(review.call, "model", confidence=confidence, doubts=doubts))
-                screened.amended += [review] if review.dropped or review.mended else []
-        if screened.lacking and not screened.steps:
-            review = screened.lacking[0]
-            toolset = self._facts.toolset
-            found = records.lookups_for(
-                review.missing, toolset.by_name[review.call.name], list(toolset.tools), self._facts
-            )
-            screened.lookups = [tool.name for tool in found]
+        for review in screened.lacking[:1]:
+            screened.lookups = [tool.name for tool in lookups_for(review.missing, review.tool, self._facts)]
         return screened
 
     def record(self, screened: Screened) -> None:
         """Tell the user and the app what was changed or left undone. With no call left, that is the reply."""
         editor = self._editor
         sentences = []
-        for review in screened.amended:
-            self._record_amendments(review)
+        for review in screened.reviews:
+            if any(step.call is review.call for step in screened.steps):
+                self._record_amendments(review)
         for step in screened.steps:
             if step.doubts:
                 check = "calls" if step.doubts == (self._texts.unsure,) else "arguments"
@@ -103,11 +108,10 @@ class CallScreen:
             editor.note_check("answers", "not_asked_again", spell(call))
             sentences.append(self._texts.declined)
         for review in screened.lacking:
-            tool = self._facts.toolset.by_name[review.call.name]
-            names = visible(", ".join(describe_missing(tool, review.missing)))
-            editor.leave_out(
-                CallStep(review.call, "model"), "missing_value", self._texts.result_unsaid.format(parameters=names)
-            )
+            tool = review.tool
+            names = visible(", ".join(describe_missing(review)))
+            reason = self._texts.result_unsaid.format(parameters=names)
+            editor.leave_out(CallStep(review.sound_call, "model"), "missing_value", reason)
             editor.note_check("arguments", "asked", spell(review.call))
             if any(value.kind == "id" for value in review.missing):
                 sentences.append(self._texts.which_one)
@@ -124,7 +128,7 @@ class CallScreen:
             screened.draft.result = replace(screened.draft.result, text=text, tool_calls=())
 
     def _record_amendments(self, review: Review) -> None:
-        tool = self._facts.toolset.by_name[review.call.name]
+        tool = review.tool
         for value in review.mended:
             self._editor.note_check("arguments", "mended", f"{tool.name}: {value.name}={json_text(value.value)}")
         for value in review.dropped:
@@ -143,19 +147,22 @@ class CallScreen:
                 return is_no and not intent.has_news(written.values, item.call, facts, in_prose=False)
         return False
 
-    def _doubts(self, written: WrittenCall, confidence: float | None, screened: Screened) -> tuple[str, ...]:
+    def _doubts(
+        self, written: WrittenCall, review: Review, confidence: float | None, screened: Screened
+    ) -> tuple[str, ...]:
         """Why the user must see a change before it is made."""
-        tool = self._facts.toolset.by_name[written.call.name]
-        if not changes(tool):
+        tool = review.tool
+        if not review.changes:
             return ()
-        doubts = self._doubts_about_values(written, screened) if self._checks.arguments else []
+        doubts = self._doubts_about_values(review, screened) if self._checks.arguments else []
         if doubts or not self._checks.calls:
             return tuple(doubts)
         if screened.draft.was_pushed and not screened.draft.is_chosen and not intent.speaks_of(written, self._facts):
             return (self._texts.unsure,)
         if confidence is None:
             return ()
-        is_unsure = confidence < _NEEDED_UNASKED and written.name_chance < _SURE_OF_THE_TOOL
+        is_sure_of_the_tool = written.name_chance >= _SURE_OF_THE_TOOL or names_verb(self._facts.request, tool)
+        is_unsure = confidence < _NEEDED_UNASKED and not is_sure_of_the_tool
         if (
             tool.side_effect != "none"
             and is_question(self._facts.request)
@@ -177,17 +184,18 @@ class CallScreen:
         is_sequel = any(item.call.name == tool.name for item in facts.previous_calls)
         return not is_sequel and (adds(tool) or written.name_chance < _SURE_OF_THE_TOOL)
 
-    def _doubts_about_values(self, written: WrittenCall, screened: Screened) -> list[str]:
+    def _doubts_about_values(self, review: Review, screened: Screened) -> list[str]:
         facts = self._facts
-        tool = facts.toolset.by_name[written.call.name]
-        others = [call for call in screened.draft.calls if call is not written.call]
-        others += [item.call for item in facts.deeds(facts.own_calls)]
-        taken = [leaf for call in others for leaf in leaves(call.arguments)]
+        tool = review.tool
         doubts = []
-        for value in written.values:
-            if row := records.doubtful_record(value, tool, taken, facts):
+        if review.unchecked:
+            names = ", ".join(dict.fromkeys(value.name for value in review.unchecked))
+            doubts.append(self._texts.from_image.format(parameters=visible(names)))
+        for value in review.values:
+            match = RecordMatch(value, review)
+            if value not in review.dropped and (row := match.doubted_record()):
                 doubts.append(self._texts.doubtful_record.format(item=visible(describe(json_text(row)))))
-                if meant := records.described_record(row, tool, facts):
+                if meant := match.meant_record():
                     screened.hint = self._texts.record_hint.format(item=json_text(meant))
         corrected = intent.corrected_call(facts)
         if corrected and corrected.call.name == tool.name and adds(tool):

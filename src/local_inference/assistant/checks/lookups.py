@@ -1,0 +1,62 @@
+"""The tools that can find an id or an address which a call lacks."""
+
+from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.origins import Value
+from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.checks.tool_kinds import changes, key_parameters, parameter_kind, subject_of
+from local_inference.assistant.language.plain_words import words
+from local_inference.chat.json_values import json_text
+from local_inference.chat.tools import Tool
+
+_MOST_LOOKUPS = 3
+_ID_WORDS = terms("id ids number")
+
+
+def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
+    """The tools that may give a `missing` id or address of a call of `tool`, and have not been tried.
+
+    For a tool that only reads, they are also those that read the same things without the missing value.
+    """
+    things = frozenset[str]().union(*(sought_terms(value, tool) for value in missing))
+    tried = {tool.name, *(item.call.name for item in facts.own_calls)}
+    readers = [reader for reader in facts.toolset.tools if not changes(reader) and reader.name not in tried]
+    found = [reader for reader in readers if things & _terms_of(reader) and not _needs_an_id(reader, missing, facts)]
+    named = terms(" ".join(value.name for value in missing[:1])) - _ID_WORDS
+    found = [reader for reader in found if named & _terms_of(reader)] or found
+    # A date in the request is more often where a thing should go than where it is.
+    found = [reader for reader in found if not _needs_a_date(reader)] or (found if facts.moments else [])
+    # A tool that takes no query may well give some other record than the one that the user has named.
+    searches = [reader for reader in found if facts.names and {"search", "find"}.intersection(words(reader.name))]
+    return (searches or found)[:_MOST_LOOKUPS]
+
+
+def sought_terms(value: Value, tool: Tool) -> frozenset[str]:
+    """The terms for the kind of thing that `value` stands for."""
+    if value.kind == "id":
+        return (terms(value.name) | subject_of(tool)) - _ID_WORDS
+    if value.kind == "name" and wants_an_email(tool):
+        return terms("email contact")
+    if value.kind == "address":
+        return terms(value.name) | terms("email contact" if "@" in str(value.value) else "contact")
+    return frozenset() if changes(tool) else subject_of(tool)
+
+
+def wants_an_email(tool: Tool) -> bool:
+    """Whether its recipient is an address, for which a person's name will not do."""
+    declared = words(f"{tool.name} {tool.description} {json_text(tool.parameters.get('properties', {}))}")
+    return "address" in declared and not {"email", "mail"}.isdisjoint(declared)
+
+
+def _terms_of(reader: Tool) -> frozenset[str]:
+    return terms(f"{reader.name} {reader.description}")
+
+
+def _needs_an_id(reader: Tool, missing: list[Value], facts: Facts) -> bool:
+    keys = key_parameters(reader, facts.toolset.tools) & {value.name for value in missing}
+    return any(name in keys or parameter_kind(name) == "id" for name in reader.parameters.get("required", ()))
+
+
+def _needs_a_date(reader: Tool) -> bool:
+    properties = reader.parameters.get("properties", {})
+    declared = [f"{name} {json_text(properties.get(name, ''))}" for name in reader.parameters.get("required", ())]
+    return bool(terms("date day") & terms(" ".join(declared)))

@@ -1,0 +1,133 @@
+"""The review of a call's dates and times: those that the model made up, got wrong or left out."""
+
+import re
+from dataclasses import replace
+from datetime import date, time
+
+from local_inference.assistant.checks import origins
+from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.origins import Value
+from local_inference.assistant.checks.review import REFERS_BACK, Review
+from local_inference.assistant.checks.tool_kinds import adds, names_verb
+from local_inference.assistant.language.dates import Moment
+from local_inference.chat.json_values import json_text
+from local_inference.chat.messages import ToolCall
+
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_CLOCK = re.compile(r"(?<![\d:+-])\d\d?:\d\d")
+_THAT_DAY = re.compile(r"(?i)\b(?:day|date|before|after|for (?:it|that|then)|giorno|data)\b")
+
+
+def review_moment(review: Review, value: Value, moment: Moment) -> None:
+    """Give a value that spells a `moment` the day and the time that the user meant, or reject it."""
+    text = value.value
+    if origins.is_written(text, review.facts.request):
+        return
+    if moment.days:
+        day = _meant_day(review, moment.days[0], value)
+        if day is None or (day != moment.days[0] and not _ISO_DAY.search(text)):
+            review.reject(value, was_given=bool(_unused_days(review)))
+            return
+        text = _ISO_DAY.sub(day.isoformat(), text, count=1)
+    if written := origins.time_of(moment):
+        clock = _meant_time(review, moment.times, value)
+        if clock is None or (clock not in moment.times and re.search("(?i)[ap]m", text)):
+            review.reject(value, was_given=bool(_unused_days(review)))
+            return
+        text = text if clock in (written, *moment.times) else _CLOCK.sub(f"{clock:%H:%M}", text, count=1)
+    if text != value.value:
+        review.mend(value, text)
+
+
+def add_unused_day(review: Review) -> None:
+    """Fill the one date parameter that was left out with the one coming day that the user named."""
+    facts = review.facts
+    dates = [name for name in review.parameters if _takes_a_date(review.schema_of(name))]
+    unused = _unused_days(review)
+    if len(dates) != 1 or review.call.arguments.get(dates[0]) is not None or len(unused) != 1:
+        return
+    said = next(moment for moment in facts.moments if moment.days[:1] == (unused[0],))
+    phrase = facts.request[said.start : said.end]
+    # "Friday's party" names a thing, and words that a title has taken are its own.
+    if unused[0] > facts.now.date() and not re.search("['’]s$", phrase) and phrase not in review.written:
+        review.fill(dates[0], unused[0].isoformat())
+
+
+def with_days_spelled_out(call: ToolCall, parameters: list[str], facts: Facts) -> ToolCall | None:
+    """The call with ISO dates in these `parameters`, if each takes a date and holds the user's words for one day."""
+    properties = facts.toolset.by_name[call.name].parameters.get("properties", {})
+    days = {}
+    for name in parameters:
+        text = call.arguments.get(name)
+        moment = Value((name,), text).moment(facts.now)
+        if moment is None or moment.is_range or moment.times or not moment.days:
+            return None
+        if not _takes_a_date(properties.get(name)) or not origins.is_written(str(text), facts.whole_request):
+            return None
+        days[name] = moment.days[0].isoformat()
+    return replace(call, arguments=call.arguments | days) if days else None
+
+
+def _takes_a_date(schema: object) -> bool:
+    return '"format": "date"' in json_text(schema)
+
+
+def _meant_day(review: Review, day: date, value: Value) -> date | None:
+    facts = review.facts
+    if any(origins.has_day(moment, day) for moment in facts.moments):
+        return day
+    if any(day.isoformat() in item.result for item in facts.own_calls) and not review.is_a_records_own(value):
+        return day
+    unused = _unused_days(review)
+    if len(unused) == 1:
+        return unused[0]
+    is_for_something_else = review.is_spent(value) or _is_left_over(review, value) or _was_only_read(review, day)
+    if not unused and origins.is_known_day(day, facts) and not is_for_something_else:
+        return day
+    if unused or review.is_optional(value.path):
+        return None
+    if clocks := [moment.times[0] for moment in facts.moments if moment.times]:
+        # A time with no day is today's, unless the conversation has a day.
+        known = next((moment.days[0] for moment in facts.known_moments() if moment.days), None)
+        return facts.now.date() if known is None and clocks[0] > facts.now.time() else None
+    return None if review.changes or len(review.values) > 1 else facts.now.date()
+
+
+def _meant_time(review: Review, readings: tuple[time, ...], value: Value) -> time | None:
+    said = [moment for moment in review.facts.moments if moment.times]
+    if fitting := [clock for clock in readings if any(clock in moment.times for moment in said)]:
+        return fitting[0]
+    unused = [moment for moment in said if not any(f"{clock:%H:%M}" in review.written for clock in moment.times)]
+    if len(unused) == 1:
+        # Morning or evening is still the model's choice.
+        near = [clock for clock in unused[0].times if abs(clock.hour - readings[0].hour) <= 1]
+        meant = near or unused[0].times
+        return meant[0] if len(meant) == 1 else None
+    known = [clock for clock in readings if origins.is_known_time(clock, review.facts)]
+    return known[0] if known and not unused and not review.is_spent(value) else None
+
+
+def _unused_days(review: Review) -> list[date]:
+    """The days that the request names and no value has taken."""
+    moments = [moment for moment in review.facts.moments if moment.days and not moment.is_range]
+    return [moment.days[0] for moment in moments if not any(str(day) in review.written for day in moment.days)]
+
+
+def _is_left_over(review: Review, value: Value) -> bool:
+    """Whether an optional date is one that was said for something else."""
+    facts = review.facts
+    if not review.changes or not review.is_optional(value.path) or facts.moments or facts.numbers:
+        return False
+    is_open = not facts.deeds(facts.previous_calls) and not names_verb(facts.request, review.tool)
+    return not (is_open or review.is_a_records_own(value) or REFERS_BACK.search(facts.request))
+
+
+def _was_only_read(review: Review, day: date) -> bool:
+    """Whether a new thing gets the day of some earlier result, which the user has neither named nor pointed to."""
+    facts = review.facts
+    if not adds(review.tool) or facts.moments or REFERS_BACK.search(facts.request) or _THAT_DAY.search(facts.request):
+        return False
+    holders = [item for item in facts.calls if day.isoformat() in item.result]
+    was_named = any(day.isoformat() in json_text(item.call.arguments) for item in facts.calls)
+    said = [exchange.messages[0].content for exchange in facts.snapshot.history]
+    return bool(holders) and not was_named and not any(day.isoformat() in text for text in said)

@@ -1,0 +1,126 @@
+"""One call while its values are reviewed: what it has taken from the request, and what was done to it."""
+
+import re
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.tool_kinds import changes, names_verb
+from local_inference.assistant.language.numbers import SaidNumber, follows_from
+from local_inference.chat.json_values import json_text
+from local_inference.chat.messages import ToolCall
+from local_inference.schema.paths import Path, leaves, objects_for, replaced, shape_at, value_at
+
+REFERS_BACK = re.compile(
+    r"(?i)\b(?:same|again|another|back|undo|instead|repeat|stess[oa]|ancora|altr[oa]|invece)\b"
+    r"|\b(?:it|that|them|this)\b.*\b(?:too|as well)\b"
+)
+
+
+class Review:
+    """A `call` as it may run, with its `mended` values and without its `dropped` ones, unless some are `missing`.
+
+    A value with no origin stays `unchecked` if it may have been read from an image.
+    `values` are its numbers and texts as the model wrote them, and `others` the other calls of the same reply.
+    A number of the request's is `unused` if the call lacks it, and leaves `unset` some parameter that could take it.
+    """
+
+    def __init__(self, call: ToolCall, values: list[Value], others: list[ToolCall], facts: Facts) -> None:
+        self.call = call
+        self.values = values
+        self.facts = facts
+        self.tool = facts.toolset.by_name[call.name]
+        self.changes = changes(self.tool)
+        self.missing: list[Value] = []
+        self.dropped: list[Value] = []
+        self.mended: list[Value] = []
+        self.unchecked: list[Value] = []
+        self.unused = ""
+        self.unset: list[str] = []
+        tools = facts.toolset.by_name
+        tried = [item.call for item in facts.own_calls if item.call.name in tools and changes(tools[item.call.name])]
+        self.others = [*others, *tried]
+        # What the reply and the earlier rounds have taken from the request already.
+        arguments = [each.arguments for each in (call, *self.others)]
+        self.written = " ".join(map(json_text, arguments))
+        plain = [Value(("",), leaf) for leaf in leaves(arguments) if leaf is not None and not isinstance(leaf, bool)]
+        self._written_numbers = [number for value in plain if (number := value.number) is not None]
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.tool.parameters.get("properties", {}))
+
+    @property
+    def sound_call(self) -> ToolCall:
+        """The call without the parameters that are missing."""
+        missing = {value.path[0] for value in self.missing}
+        sound = {name: value for name, value in self.call.arguments.items() if name not in missing}
+        return replace(self.call, arguments=sound)
+
+    def schema_of(self, parameter: str) -> dict[str, Any]:
+        schema = self.tool.parameters.get("properties", {}).get(parameter)
+        return schema if isinstance(schema, dict) else {}
+
+    def is_optional(self, path: Path) -> bool:
+        holder = value_at(self.call.arguments, path[:-1])
+        if not isinstance(holder, dict):
+            return False
+        options = objects_for(holder, shape_at(self.call.arguments, self.tool.shape, path[:-1]))
+        return not any(path[-1] in option.required for option in options)
+
+    def has_taken(self, said: SaidNumber) -> bool:
+        """Whether some value is this number of the request's, or follows from it."""
+        if any(is_written(f"{amount:f}", self.written) for amount in said.values):
+            return True
+        return any(follows_from(number, said.values, []) for number in self._written_numbers)
+
+    def has_amount_from_request(self) -> bool:
+        facts = self.facts
+        return any(follows_from(number, facts.numbers, facts.known_numbers) for number in self._written_numbers)
+
+    def leaves_a_number(self) -> bool:
+        """Whether no value has taken some number of the request. "One" and "the second" seldom are numbers."""
+        return any(max(said.values) > Decimal(2) and not self.has_taken(said) for said in self.facts.said_numbers)
+
+    def is_spent(self, value: Value) -> bool:
+        """Whether a change has taken its value from an earlier one, and the request does not mean that."""
+        facts = self.facts
+        earlier = [item for item in facts.tried_changes if item not in facts.own_calls]
+        was_used = any(value.value in leaves(item.call.arguments) for item in earlier)
+        if not self.changes or not (was_used or value.number in facts.spent_numbers):
+            return False
+        follows_a_deed = any(item in earlier for item in facts.previous_calls)
+        is_elliptical = follows_a_deed and not names_verb(facts.request, self.tool)
+        is_looked_up = any(is_written(str(value.value), item.result) for item in facts.own_calls)
+        return not (is_elliptical or is_looked_up or REFERS_BACK.search(facts.request))
+
+    def is_a_records_own(self, value: Value) -> bool:
+        """Whether the record that the call is about has this value already."""
+        keys = [each.value for each in self.values if each.kind == "id"]
+        return any(value.value in row.values() and key in row.values() for row in self.facts.rows for key in keys)
+
+    def reject(self, value: Value, *, was_given: bool) -> None:
+        """Leave out an optional value, unless one that it may stand for `was_given` by the user."""
+        if self.facts.has_images:
+            self.unchecked.append(value)
+            return
+        if was_given or not self.is_optional(value.path):
+            self.missing.append(value)
+            return
+        *parent, key = value.path
+        holder = value_at(self.call.arguments, tuple(parent))
+        self.set(tuple(parent), {name: part for name, part in holder.items() if name != key})
+        self.dropped.append(value)
+
+    def mend(self, value: Value, meant: Any) -> None:
+        self.set(value.path, meant)
+        self.mended.append(replace(value, value=meant))
+
+    def fill(self, parameter: str, said: Any) -> None:
+        self.set((), self.call.arguments | {parameter: said})
+        self.mended.append(Value((parameter,), said))
+
+    def set(self, path: Path, new: Any) -> None:
+        self.call = replace(self.call, arguments=replaced(self.call.arguments, path, new))

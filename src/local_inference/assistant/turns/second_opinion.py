@@ -1,0 +1,125 @@
+"""Has the model try a call again, where its first one goes against the request's words or rests on old turns."""
+
+import re
+from dataclasses import replace
+
+from local_inference.assistant.checks.arguments import spare_terms
+from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.moods import is_order, is_question, is_remark
+from local_inference.assistant.checks.origins import is_written
+from local_inference.assistant.checks.tool_kinds import changes, names_verb
+from local_inference.assistant.conversation.editor import ConversationEditor
+from local_inference.assistant.turns.drafter import Drafter
+from local_inference.assistant.turns.drafts import Draft
+from local_inference.assistant.turns.screening import CallScreen, Screened
+from local_inference.assistant.turns.thresholds import NEEDED_TO_ASK
+from local_inference.assistant.turns.wording import spell
+
+# Below the first confidence a call is weak. One that was written without the history needs the second to replace it.
+_WEAK = 0.3
+_CONVINCING = 0.62
+
+
+class SecondOpinion:
+    def __init__(self, editor: ConversationEditor, facts: Facts, drafter: Drafter, screen: CallScreen) -> None:
+        self._editor = editor
+        self._facts = facts
+        self._drafter = drafter
+        self._screen = screen
+        self._favoured = [tool.name for tool in drafter.favoured]
+
+    def best(self, first: Screened) -> Screened:
+        """The `first` calls, or better ones. Only a model that tells its chances for each token is asked again."""
+        certainty = first.draft.result.certainty
+        if certainty is None or not certainty.tokens or first.refused or first.draft.shown:
+            return first
+        best = self._among_favoured(first) or first
+        best = self._without_history(best) or best
+        if best is not first:
+            self._editor.note_check("calls", "rewritten", spell(first.draft.calls[0]))
+        return best
+
+    def _among_favoured(self, first: Screened) -> Screened | None:
+        facts = self._facts
+        tool = first.tool(facts)
+        tried = {item.call.name for item in facts.own_calls}
+        names = [name for name in self._favoured if name not in tried]
+        if not names or any(call.name in self._favoured for call in first.draft.calls) or facts.deeds(facts.own_calls):
+            return None
+        # A reading does no harm, and may be the first step of a chain.
+        if not changes(tool) and _merit(first) >= _WEAK and tool.name not in tried:
+            return None
+        draft = self._drafter.write_again(names, first.draft)
+        draft.is_favoured = True
+        second = self._sort(draft)
+        # A change that a question has not asked for counts for nothing, however sure the model is of it.
+        is_unasked = changes(tool) and is_question(facts.request) and not names_verb(facts.request, tool)
+        to_beat = _WEAK if is_unasked else max(_merit(first), _WEAK)
+        if second is None or _merit(second) <= to_beat:
+            return None
+        gives_up_a_change = changes(tool) and not is_unasked and not changes(second.tool(facts))
+        return None if gives_up_a_change and _merit(first) >= NEEDED_TO_ASK else second
+
+    def _without_history(self, first: Screened) -> Screened | None:
+        """Small models copy tools and values from earlier turns, and a call for the message alone shows that."""
+        facts = self._facts
+        if len(facts.snapshot.history) < 2 or facts.own_calls or is_remark(facts.request):
+            return None
+        name = first.draft.calls[0].name
+        is_weak = _merit(first) < _WEAK
+        if is_weak and (is_question(facts.request) or is_order(facts.request)):
+            second = self._sort(self._drafter.write_again("auto", first.draft, alone=True))
+            if second and _merit(second) >= _CONVINCING and self._may_replace(first, second):
+                return second
+        elif not is_weak and (carried := self._carried_over(first)):
+            second = self._sort(self._drafter.write_again([name], first.draft, alone=True))
+            if second and self._improves_on(first, second, carried):
+                second.steps = [replace(step, confidence=first.confidence) for step in second.steps]
+                second.confidence = first.confidence
+                return second
+        return None
+
+    def _may_replace(self, first: Screened, second: Screened) -> bool:
+        tool = second.tool(self._facts)
+        if changes(tool):
+            return tool.name in self._favoured
+        return is_question(self._facts.request) or (bool(self._facts.names) and not first.lookups)
+
+    def _carried_over(self, screened: Screened) -> list[str]:
+        """The ids and names of one change that are from earlier turns, while the request has words to spare."""
+        facts = self._facts
+        if len(screened.reviews) != 1 or not screened.reviews[0].changes or not spare_terms(screened.reviews[0]):
+            return []
+        keys = [value for value in screened.reviews[0].values if value.kind in ("id", "name") and len(value.path) == 1]
+        known = [value for value in keys if is_written(str(value.value), facts.text)]
+        return [value.name for value in known if not is_written(str(value.value), facts.request)]
+
+    def _improves_on(self, first: Screened, second: Screened, carried: list[str]) -> bool:
+        """Whether the `second` call takes from the request what the first has `carried` over, and lacks no more."""
+        if len(second.reviews) != 1:
+            return False
+        (old,) = first.reviews
+        (new,) = second.reviews
+        if {value.name for value in new.missing} - {value.name for value in old.missing}:
+            return False
+        for name in carried:
+            said = str(new.sound_call.arguments.get(name, ""))
+            if is_written(said, self._facts.request) and _form(said) == _form(str(old.call.arguments.get(name))):
+                return True
+        return False
+
+    def _sort(self, draft: Draft) -> Screened | None:
+        if draft.is_lost or not draft.calls:
+            return None
+        return self._screen.sort(draft, self._drafter.confidences(draft))
+
+
+def _merit(screened: Screened) -> float:
+    """A call with a value that does not fit is more often the wrong call than the user's mistake."""
+    confidence = screened.confidence or 0.0
+    return confidence / 3 if screened.draft.result.error else confidence
+
+
+def _form(key: str) -> str:
+    """What ids of one kind have in common: "a-0" for both K-524 and BK-7."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", key))
