@@ -22,7 +22,7 @@ $(BIN)/python:
 
 .venv/package: pyproject.toml $(NATIVE) | $(BIN)/python
 	@echo "Building. The first build on a machine compiles llama.cpp, which takes up to 10 minutes on 2 cores."
-	$(BIN)/python -m pip install --quiet --editable ".[server,mcp,images]"
+	$(BIN)/python -m pip install --quiet --editable ".[server,mcp,images,litert]"
 	@touch $@
 
 .venv/tools: .venv/package

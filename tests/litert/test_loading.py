@@ -14,6 +14,7 @@ import pytest
 
 from local_inference import (
     ChatModel,
+    Engine,
     EngineClosedError,
     GenerationError,
     Grammar,
@@ -47,6 +48,11 @@ def test_any_letter_case_loads_and_the_file_is_left_alone(write, load, tmp_path)
     assert (events[-1].stage, events[-1].fraction) == ("load", 1)
     assert path.read_bytes() == before
     assert {each.name for each in tmp_path.iterdir()} == {path.name, "cache"}
+
+
+def test_the_engine_class_takes_the_file_too(write):
+    with Engine(write(), threads=1) as engine:
+        assert engine.generate("Go\n").result().text == "Hello there."
 
 
 def test_a_working_copy_is_kept_mended_and_removed_with_its_source(write, load, cache):

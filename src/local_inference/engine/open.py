@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from local_inference.core.errors import LocalInferenceError, ModelLoadError
 from local_inference.engine.contract import BaseEngine
@@ -29,6 +29,14 @@ def open_engine(model: PathLike, **options: Unpack[EngineOptions]) -> BaseEngine
     from local_inference.engine.llama.engine import Engine
 
     return Engine(model, **options)
+
+
+class RoutingEngine(BaseEngine):
+    """A base whose constructor gives the LiteRT-LM engine for a model that needs it."""
+
+    def __new__(cls, model: PathLike = "", *_: object, **options: Any) -> Any:
+        # That engine is of another class, so Python does not go on to this one's `__init__`.
+        return open_engine(model, **options) if is_litert(model) else super().__new__(cls)
 
 
 def is_litert(model: PathLike) -> bool:

@@ -19,7 +19,7 @@ from local_inference.core.prompt import IMAGE_TOKEN, Prompt
 from local_inference.core.result import GenerationResult, Stats
 from local_inference.core.stream import Feed, Stream
 from local_inference.delivery.resolve import classify, draft_model_for, resolve_model
-from local_inference.engine.contract import BaseEngine, Generation, PromptLike, StateStore, as_prompt
+from local_inference.engine.contract import Generation, PromptLike, StateStore, as_prompt
 from local_inference.engine.llama import embeddings
 from local_inference.engine.llama.cache.parking import PARKED_BYTES_PER_SLOT, Parking
 from local_inference.engine.llama.cache.prefix_store import PrefixStore
@@ -36,6 +36,7 @@ from local_inference.engine.llama.tokenizer import TokenPrompt
 from local_inference.engine.llama.vision.sight import Sight, existing_projector, projector_finder
 from local_inference.engine.llama.vision.spans import outside_span, text_tokens
 from local_inference.engine.load_options import Adapters, PathLike
+from local_inference.engine.open import RoutingEngine
 from local_inference.engine.request import Request
 from local_inference.system.progress import ProgressCallback
 
@@ -70,7 +71,7 @@ class _Generation(Stream[str, GenerationResult]):
         self._engine = engine  # A dropped engine closes, which must wait until its streams are dropped too.
 
 
-class Engine(BaseEngine):
+class Engine(RoutingEngine):
     """A loaded model. Any thread may call it; with one slot, calls run one at a time, in order.
 
     `model` is a catalog id, a `.gguf` path, a safetensors folder or `hf:owner/repo[/file.gguf]`.
