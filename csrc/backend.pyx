@@ -15,14 +15,27 @@ from local_inference.system.gpus import Gpu, gpus_in_use
 
 cdef extern from *:
     """
+    #include <memory>
+    #include <utility>
+
     // Kept per thread and handed to Python later, so that the callback needs neither a lock nor the GIL.
-    static thread_local std::vector<std::pair<int, std::string>> pending_log;
+    // It is a pointer, since MinGW frees a thread's variables before it runs their destructors.
+    using LogLines = std::vector<std::pair<int, std::string>>;
+    static thread_local LogLines * pending_log = nullptr;
+
+    static LogLines take_log() {
+        std::unique_ptr<LogLines> lines(std::exchange(pending_log, nullptr));
+        return lines ? std::move(*lines) : LogLines();
+    }
 
     static void keep_log_line(ggml_log_level level, const char * text, void *) {
-        if (level == GGML_LOG_LEVEL_CONT && !pending_log.empty()) {
-            pending_log.back().second += text;
-        } else if (pending_log.size() < (level == GGML_LOG_LEVEL_ERROR ? 20000 : 10000)) {
-            pending_log.emplace_back(level, text);
+        if (pending_log == nullptr) {
+            pending_log = new LogLines;
+        }
+        if (level == GGML_LOG_LEVEL_CONT && !pending_log->empty()) {
+            pending_log->back().second += text;
+        } else if (pending_log->size() < (level == GGML_LOG_LEVEL_ERROR ? 20000 : 10000)) {
+            pending_log->emplace_back(level, text);
         }
     }
 
@@ -52,7 +65,7 @@ cdef extern from *:
     """
     void skip_exit_handlers()
     void* openmp_function(void*, const char*)
-    vector[pair[int, string]] pending_log
+    vector[pair[int, string]] take_log()
     void capture_log()
     void keep_log_line()
 
@@ -69,8 +82,7 @@ LIBRARY_FOLDER = Path(__file__).parent / "lib"
 
 def flush_log(*, expected=False):
     """Log what llama.cpp has said in this thread, and return its errors unless they were `expected`."""
-    cdef vector[pair[int, string]] lines
-    lines.swap(pending_log)
+    cdef vector[pair[int, string]] lines = take_log()
     errors = []
     for level, data in lines:
         text = data.decode("utf-8", "replace").strip()
