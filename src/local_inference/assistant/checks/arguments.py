@@ -10,6 +10,7 @@ from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import alters, verbs_of
+from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
 from local_inference.schema.paths import leaves, shape_at
@@ -36,16 +37,19 @@ def review_arguments(review: Review, glossed: str) -> None:
     moments.add_unused_day(review)
     amounts.add_unused_amount(review)
     amounts.note_unused_number(review)
+    _note_unused_choice(review)
     _insist_on_a_change(review)
 
 
-def describe_missing(review: Review) -> Iterator[str]:
+def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
     """Each missing value's name in plain words, with its description."""
     for value in {value.name: value for value in review.missing}.values():
         name = " ".join(words(value.name)) or value.name
         about = str(review.schema_of(value.name).get("description", "")).partition(". ")[0].rstrip(".")
         if not about and "@" in str(value.value) and "mail" not in name:
             about = "email"
+        if not about and value.is_a_count:
+            about = texts.how_many
         yield f"{name} ({about[0].lower()}{about[1:]})" if about else name
 
 
@@ -65,7 +69,7 @@ def _has_origin(review: Review, value: Value) -> bool:
     is_follow_up = any(item.call.name == review.tool.name for item in facts.previous_calls)
     if not origins.has_origin(value, review.tool, facts, has_spare_words=is_follow_up or bool(spare_terms(review))):
         return False
-    return not (_is_stale(review, value) or _is_twin(review, value) or RecordMatch(value, review).needs_lookup())
+    return not (_is_stale(review, value) or _is_twin(review, value) or RecordMatch(value, review).is_unfounded())
 
 
 def _is_declared(review: Review, value: Value) -> bool:
@@ -90,15 +94,18 @@ def _is_described(review: Review, text: str, description: str) -> bool:
 
 
 def _is_twin(review: Review, value: Value) -> bool:
-    """Whether the model has filled a parameter from an address or an id beside it, as with 20 of the part BP-20."""
+    """Whether the model has filled an id and another parameter from the same words, and this is the wrong one."""
     keys = [str(other.value) for other in review.values if other.kind in ("id", "address")]
-    if value.kind != "other":
+    text = str(value.value)
+    if isinstance(value.value, str) and value.kind == "other":
+        return text in keys
+    if not review.changes or text == "1" or words(review.facts.whole_request).count(text) != 1:
         return False
-    if isinstance(value.value, str):
-        return value.value in keys
-    digits = str(value.value)
-    is_said_once = words(review.facts.request).count(digits) == 1
-    return review.changes and digits != "1" and is_said_once and any(digits in words(key) for key in keys)
+    # A number that has never been an id is more likely the amount, unless it is a part of one, as in BP-20.
+    is_an_amount = text in keys and not any(text in map(str, row.values()) for row in review.facts.rows)
+    if value.kind == "id":
+        return is_an_amount and any(other.kind == "other" and str(other.value) == text for other in review.values)
+    return value.kind == "other" and not is_an_amount and any(text in words(key) for key in keys)
 
 
 def _is_stale(review: Review, value: Value) -> bool:
@@ -110,6 +117,29 @@ def _is_stale(review: Review, value: Value) -> bool:
     if review.leaves_a_number():
         return number != 1 and not review.has_amount_from_request()
     return review.is_spent(value)
+
+
+def _note_unused_choice(review: Review) -> None:
+    """Note a choice that the request spells out for a parameter, where the call has another or none."""
+    request = review.facts.request
+    for name in review.parameters if review.changes and not review.unused else ():
+        own = str(review.call.arguments.get(name, ""))
+        if origins.is_written(own, request):
+            continue
+        choices = [choice for choice in _choices_for(review, name) if isinstance(choice, str) and terms(choice)]
+        said = [choice for choice in choices if origins.is_written(choice, request)]
+        unused = [choice for choice in said if not terms(choice) & terms(f"{review.tool.name} {review.written}")]
+        if len(unused) == 1 and unused[0] != review.schema_of(name).get("default"):
+            review.unused = unused[0]
+            review.unset = [name]
+
+
+def _choices_for(review: Review, name: str) -> list[object]:
+    """Those of the schema, or else the keys of a result that lists things by name, if the value is one of them."""
+    own = review.call.arguments.get(name)
+    if choices := shape_at(review.call.arguments | {name: own}, review.tool.shape, (name,)).constants:
+        return list(choices)
+    return [key for row in review.facts.rows if isinstance(own, str) and own in row for key in row]
 
 
 def _insist_on_a_change(review: Review) -> None:

@@ -209,6 +209,10 @@ def has_failed(item: CallItem) -> bool:
     return bool(result.get("error")) or is_denied or str(result.get("status")).lower() in _FAILURE_STATES
 
 
+def has_found_nothing(item: CallItem) -> bool:
+    return has_failed(item) or read_json(item.result) == []
+
+
 def read_json(text: str) -> Any:
     """The value of a result, or None if it is plain text or was cut."""
     try:

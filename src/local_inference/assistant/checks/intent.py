@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.consent import is_agreement, is_refusal
-from local_inference.assistant.checks.facts import Facts, has_failed, read_json
+from local_inference.assistant.checks.facts import Facts, has_found_nothing
 from local_inference.assistant.checks.moods import is_italian, is_order, is_remark
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.terms import terms
@@ -58,7 +58,7 @@ def awaits_its_deed(facts: Facts, favoured: list[Tool]) -> bool:
     tools = facts.toolset.by_name
     calls = facts.own_calls
     are_readings = all(item.call.name in tools and not changes(tools[item.call.name]) for item in calls)
-    has_found = bool(calls) and not has_failed(calls[-1]) and read_json(calls[-1].result) != []
+    has_found = bool(calls) and not has_found_nothing(calls[-1])
     ordered = [tool for tool in favoured if changes(tool) and names_verb(facts.request, tool)]
     return are_readings and has_found and bool(ordered) and is_order(facts.request)
 
@@ -70,7 +70,8 @@ def completed(call: ToolCall, values: list[Value], earlier: ToolCall, facts: Fac
     """
     properties = facts.toolset.by_name[call.name].parameters.get("properties", {})
     choices = {name for name in properties if re.search(r'"(?:enum|boolean|\$ref)"', json_text(properties[name]))}
-    said = {value.path[0] for value in values if _is_from_request(value, facts)}
+    answers = [str(value.value) for value in values if value.path[0] not in earlier.arguments]
+    said = {value.path[0] for value in values if _is_from_request(value, facts) and str(value.value) not in answers}
     kept = {name: value for name, value in earlier.arguments.items() if name not in said | choices}
     return replace(call, arguments=call.arguments | kept)
 

@@ -25,8 +25,12 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
     found = [reader for reader in found if named & _terms_of(reader)] or found
     # A date in the request is more often where a thing should go than where it is.
     found = [reader for reader in found if not _needs_a_date(reader)] or (found if facts.moments else [])
+    # What a search has not found, another tool for the same things could only give by chance.
+    searched = [reader for reader in facts.toolset.tools if reader.name in tried and _is_a_search(reader.name)]
+    if any(subject_of(reader) & (named or things) for reader in searched if reader is not tool):
+        return []
     # A tool that takes no query may well give some other record than the one that the user has named.
-    searches = [reader for reader in found if facts.names and {"search", "find"}.intersection(words(reader.name))]
+    searches = [reader for reader in found if facts.names and _is_a_search(reader.name)]
     return (searches or found)[:_MOST_LOOKUPS]
 
 
@@ -45,6 +49,10 @@ def wants_an_email(tool: Tool) -> bool:
     """Whether its recipient is an address, for which a person's name will not do."""
     declared = words(f"{tool.name} {tool.description} {json_text(tool.parameters.get('properties', {}))}")
     return "address" in declared and not {"email", "mail"}.isdisjoint(declared)
+
+
+def _is_a_search(name: str) -> bool:
+    return not {"search", "find", "lookup"}.isdisjoint(words(name))
 
 
 def _terms_of(reader: Tool) -> frozenset[str]:

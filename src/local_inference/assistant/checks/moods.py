@@ -13,14 +13,14 @@ _WH_WORD = re.compile(
 )
 _WISH = re.compile(
     r"\b(?:(?:can|could|would|will) (?:you|i|we)|please|want|need|d like|would like|let s|have to|must"
-    r"|puoi|potresti|vorrei|voglio|devo|per favore|mi serve)\b"
+    r"|puoi|potresti|vorrei|voglio|devo|per favore|mi serve)\b|^mi \w+i\b"
 )
 _STATEMENT = re.compile(
     r"(?:i|you|we|he|she|they|it|my|your|this|that|what a|haha|lol|love|poor|cheers|perfect|nice|cool|lovely|awesome"
     r"|brilliant|io|sei|sono|che bell[oa]|perfetto|ottimo)\b|(?:\w+ ){1,2}(?:is|are|was|were)\b"
 )
 _COURTESY = re.compile(
-    r"\b(?:hi|hiya|hello|hey|ta|good (?:morning|afternoon|evening|night)|morning$"
+    r"\b(?:hi|hiya|yo|hello|hey|ta|good (?:morning|afternoon|evening|night)|morning$"
     r"|how are you(?: doing)?|how s it going|thanks"
     r"|thank you|thx|cheers|bye|goodbye|see you|ciao|salve|buongiorno|buonasera|buonanotte|come (?:va|stai)|grazie"
     r"|a presto|arrivederci)\b"
@@ -32,7 +32,7 @@ _COUNT = re.compile(
 _JOINT = re.compile(r"(?i)[,;.\n] *\w|\b(?:and|then|also|plus|all|every|each|both|e|poi|anche|tutt[ie])\b")
 _ITALIAN = re.compile(r"\b(?:il|la|lo|gli|le|un|una|di|del|dell[aeo]?|che|ci|ho|alle|al|sul|nel|quant[oaie]|mi)\b")
 _INTERJECTIONS = re.compile(
-    r"^(?:(?:and|but|so|then|now|also|just|ok|okay|right|fine|well|oh|ah|hm+|um|ugh|wow|god|yo|actually|anyway"
+    r"^(?:(?:and|but|so|then|now|also|just|ok|okay|right|fine|well|oh|ah|hm+|um|ugh|wow|god|actually|anyway"
     r"|no worries|e|poi|ora|allora) ?\b ?)+"
 )
 _CLAUSE_END = re.compile(r"[,;:.!?]\s|\n")
@@ -49,6 +49,10 @@ _IN_WORDS = terms(
     "teach show define spell count calculate solve convert compare correct fix check plan imagine pretend guess ask "
     "quiz answer talk chat sing read repeat continue think pick choose make invent "
     "dimmi dammi racconta spiega scrivi traduci riassumi elenca suggerisci consiglia aiutami calcola correggi"
+)
+_ABILITIES = re.compile(
+    r"\bwhat (?:\w+ ){0,3}(?:can you|are you able to|you can) (?:\w+ )?(?:do|help)(?: (?:me|us|for|with|here))*$"
+    r"|\bcosa (?:sai|puoi) fare(?: per me)?$"
 )
 _TAG = re.compile(r"\b(?:n t (?:it|they|you|he|she)|right|vero)$")
 
@@ -98,8 +102,13 @@ def is_remark(message: str) -> bool:
         return True
     text = _COURTESY.sub("", plain).strip()
     rest = _INTERJECTIONS.sub("", text)
-    is_statement = _STATEMENT.match(text) or _STATEMENT.match(rest) or not rest or _TAG.search(plain)
+    has_greeting = _COURTESY.match(plain) and not any(map(str.isdigit, plain))
+    is_statement = _STATEMENT.match(text) or _STATEMENT.match(rest) or not rest or _TAG.search(plain) or has_greeting
     return bool(is_statement) and not is_order(message) and not is_question(message)
+
+
+def asks_for_abilities(message: str) -> bool:
+    return bool(_ABILITIES.search(_plain(message)))
 
 
 def asks_to_repeat(message: str) -> bool:

@@ -75,6 +75,10 @@ class Value:
             return None
         return read_amount(self.value) if isinstance(self.value, str) else Decimal(str(self.value))
 
+    @property
+    def is_a_count(self) -> bool:
+        return bool(_COUNTS & terms(self.name))
+
     def moment(self, now: datetime) -> Moment | None:
         """The date or time that the whole value spells."""
         if not isinstance(self.value, str) or self.kind == "prose" or len(self.value) > _LONGEST_MOMENT:
@@ -176,7 +180,7 @@ def _is_known_number(number: Decimal, value: Value, facts: Facts) -> bool:
     sources = facts.near_numbers if is_small else facts.known_numbers
     if any(abs(abs(known) - abs(number)) <= min(_HALF_A_CENT, abs(number) / 1000) for known in sources):
         return True
-    if number == 1 and _COUNTS & terms(value.name) and _SEVERAL.isdisjoint(words(facts.request)):
+    if number == 1 and value.is_a_count and _SEVERAL.isdisjoint(words(facts.request)):
         return True
     if number in _ENDS_OF_A_SCALE and not facts.numbers and _is_a_level(value) and _is_at_least(value, _SURE):
         return True

@@ -46,10 +46,12 @@ class RecordMatch:
         is_said = not self._text.isdigit() and is_written(self._text, self._facts.whole_request)
         return keys[0] if is_said and keys and all(key == keys[0] for key in keys) else None
 
-    def needs_lookup(self) -> bool:
-        """Whether the value may be the wrong one, while some tool could still find the right one."""
+    def is_unfounded(self) -> bool:
+        """Whether the value may be the wrong one while some tool could find the right one, or none has found that."""
         value = self._value
         facts = self._facts
+        if value.kind == "id" and self._is_just_read:
+            return self._fit == "other"
         if value.kind not in ("id", "name") or not lookups_for([value], self._tool, facts):
             return False
         if value.kind == "name":
@@ -59,8 +61,8 @@ class RecordMatch:
             return (text.istitle() and text.isalpha()) or text.casefold() not in facts.text
         if not self._givers:
             # Models make an id of the user's words, as in "internet_bill".
-            return not any(map(str.isdigit, text)) and not (text.isupper() and text in facts.request)
-        return self._fit == "other" or (self._fit == "unclear" and not self._is_just_read)
+            return not any(map(str.isdigit, text)) and not (text.isupper() and text in facts.whole_request)
+        return self._fit in ("other", "unclear")
 
     def doubted_record(self) -> Row | None:
         """The record that the value names, if the user should check that it is the right one."""

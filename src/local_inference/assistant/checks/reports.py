@@ -18,19 +18,23 @@ from local_inference.schema.paths import parts
 Fault = Literal[
     "false_deed", "false_reading", "promise", "call_as_text", "hidden_failure", "needless_refusal", "going_along"
 ]
-Due = Literal["anything", "small_talk", "refusal"]
+Due = Literal["anything", "answer", "small_talk", "refusal"]
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"”)]?\s+|\n+")
 _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s*")
 _ABOUT_THE_USER = re.compile(r"(?i)\b(?:your|you have|you've|you spent|currently|current|right now|tu[oae]i?|hai)\b")
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|(?:have|do|did|am) i|mi[oae]|miei|ho)\b")
+_POINTING = re.compile(r"(?i)\b(?:it|its|that one|they|their|he|his|she|her)\b")
 _NO_FACT = re.compile(r"(?i)\?\s*$|\b(?:e\.g|for example|such as|ad esempio)\b")
 _MARKUP = re.compile(r"</?(?:tool|function|think)_?\w*>|\{\s*\"(?:name|tool|function)\"\s*:")
-_REFUSAL = re.compile(r"(?i)\b(?:I (?:can['’]t|cannot|do(?:n['’]t| not) have)|(?:unable|not able) to|non posso)\b")
+_REFUSAL = re.compile(
+    r"(?i)\b(?:I (?:can['’]t|cannot|did not do|do(?:n['’]t| not) have)|(?:unable|not able) to|non posso)\b"
+)
 _GOING_ALONG = re.compile(
     r"(?i)\?|\b(?:please|per favore|need to know)\b|^\W*(?:sure|of course|ok|okay|all right|no problem|certo|sì)\b"
 )
 _LONGEST_GOING_ALONG = 200
+_SHORTEST_COPY = 12
 # "Sure!" alone would promise what the next sentence may not be allowed to say.
 _LEAST_SHOWN = 24
 
@@ -49,7 +53,8 @@ class ReportGate:
         self.passed = ""
         self._facts = facts
         self._done = facts.deeds(facts.own_calls)
-        self._needs_sources = facts.asks_a_tool or bool(facts.own_calls)
+        asks_on = bool(facts.previous_calls) and is_question(facts.request) and bool(_POINTING.search(facts.request))
+        self._needs_sources = facts.asks_a_tool or asks_on or bool(facts.own_calls)
         self._recalls = not may_call or is_question(facts.request) or is_remark(facts.request)
         self._due = due
         self._pending = ""
@@ -87,13 +92,21 @@ class ReportGate:
 
     def _goes_along(self) -> bool:
         """Whether the reply only agrees, asks on or echoes, so that the user would take the deed to be under way."""
-        return bool(_GOING_ALONG.search(self.passed)) or terms(self.passed) <= self._facts.request_terms
+        is_echo = terms(self.passed) <= self._facts.request_terms or self._is_copied(self.passed)
+        return is_echo or bool(_GOING_ALONG.search(self.passed))
 
-    def _is_copied_after_success(self, sentence: str) -> bool:
-        facts = self._facts
-        earlier = [exchange.messages[-1].content for exchange in facts.snapshot.history[:-1]]
-        has_succeeded = bool(facts.own_calls) and not any(map(has_failed, facts.own_calls))
-        return has_succeeded and any(sentence.strip() in reply for reply in earlier)
+    def _is_needless(self, refusal: str) -> bool:
+        """Whether there is nothing to refuse, or the model only repeats itself where it should answer."""
+        calls = self._facts.own_calls
+        is_answerable = self._due == "answer" or (bool(calls) and not any(map(has_failed, calls)))
+        return self._due == "small_talk" or (is_answerable and self._is_copied(refusal))
+
+    def _is_copied(self, sentence: str) -> bool:
+        """Whether an earlier reply, to another message, began with this sentence."""
+        *earlier, current = self._facts.snapshot.history
+        others = [exchange for exchange in earlier if exchange.messages[0] != current.messages[0]]
+        start = sentence.strip()
+        return len(start) > _SHORTEST_COPY and any(other.messages[-1].content.startswith(start) for other in others)
 
     def _release(self) -> str:
         released = self.passed.rstrip()[self._shown :]
@@ -118,7 +131,7 @@ class ReportGate:
                 self._recalls and deeds.is_recalled(deed, facts)
             ):
                 return "false_deed"
-        if _REFUSAL.search(sentence) and (self._due == "small_talk" or self._is_copied_after_success(sentence)):
+        if _REFUSAL.search(sentence) and self._is_needless(sentence):
             return "needless_refusal"
         if not self._done and deeds.is_promise(sentence, facts):
             return "promise"

@@ -1,6 +1,7 @@
 """What really happened for a message, in the assistant's own words, for when the model's cannot be used."""
 
 import re
+from collections.abc import Sequence
 
 from local_inference.assistant.checks.facts import Facts, has_failed, read_json
 from local_inference.assistant.checks.moods import is_question
@@ -10,9 +11,11 @@ from local_inference.assistant.conversation.shortening import joined, shorten
 from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.turns.wording import spell, visible
 from local_inference.chat.json_values import json_text
+from local_inference.chat.tools import Tool
 from local_inference.schema.paths import leaves
 
 _SHOWN_RESULT = 600
+_SHOWN_TOOLS = 16
 _QUESTION = re.compile(r"(?:^|(?<=[.!?\n]))[^.!?\n]*\?")
 
 
@@ -22,6 +25,14 @@ def account_of(calls: list[CallItem], texts: Texts) -> str:
 
 def results_of(calls: list[CallItem], texts: Texts) -> str:
     return joined(*dict.fromkeys(f"{_result(item, texts)}." for item in calls))
+
+
+def abilities_if_untold(tools: Sequence[Tool], answer: str, texts: Texts) -> str:
+    """A line for each of the first tools, unless the `answer` speaks of some."""
+    if len(terms(answer) & terms(" ".join(tool.name for tool in tools))) > 1:
+        return ""
+    lines = [tool.description.partition(". ")[0].partition("\n")[0] or tool.name for tool in tools[:_SHOWN_TOOLS]]
+    return "\n- ".join([texts.abilities, *map(visible, lines)])
 
 
 def is_untold(item: CallItem, answer: str, facts: Facts) -> bool:

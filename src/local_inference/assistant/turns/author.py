@@ -7,10 +7,10 @@ from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.facts import Facts, has_failed
-from local_inference.assistant.checks.moods import is_question
+from local_inference.assistant.checks.moods import asks_for_abilities, is_question
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
-from local_inference.assistant.turns.accounts import account_of, is_untold, results_of
+from local_inference.assistant.turns.accounts import abilities_if_untold, account_of, is_untold, results_of
 from local_inference.assistant.turns.doubts import same_call
 from local_inference.assistant.turns.drafter import Drafter, TurnSetup
 from local_inference.assistant.turns.drafts import Draft
@@ -22,6 +22,9 @@ from local_inference.assistant.turns.wording import spell
 from local_inference.chat.messages import Message
 from local_inference.chat.options import ToolChoice
 from local_inference.chat.result import ChatResult
+
+# A request that speaks for more tools than this says little about any one.
+_FEW_TOOLS = 2
 
 
 class Author:
@@ -84,6 +87,8 @@ class Author:
         return None
 
     def _best_of(self, draft: Draft, odds: float | None = None) -> Screened:
+        favoured = [tool.name for tool in self.drafter.favoured]
+        draft.is_favoured = draft.calls[0].name in favoured and len(favoured) <= _FEW_TOOLS
         screened = self._screen.sort(draft, self.drafter.confidences(draft, odds))
         if not self._setup.checks.calls:
             return screened
@@ -178,6 +183,8 @@ class Author:
         if draft.gate and own_calls and is_untold(own_calls[-1], draft.result.text, self._facts):
             self._editor.note_check("reports", "result_added", spell(own_calls[-1].call))
             self._editor.remark(account_of(own_calls[-1:], self._texts))
+        if draft.gate and asks_for_abilities(self._facts.request):
+            self._editor.remark(abilities_if_untold(self.drafter.tools, draft.result.text, self._texts))
         return Screened(draft)
 
     def _account(self) -> Screened:

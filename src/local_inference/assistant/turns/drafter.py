@@ -101,21 +101,20 @@ class Drafter:
         texts = self._setup.settings.texts
         if self._facts.own_calls:
             return self.write("none")
-        if is_question(self._facts.request):
-            return self.write("none", texts.question_hint)
-        if is_remark(self._facts.request):
-            return self._write_small_talk()
-        due: Due = "refusal" if orders_a_deed(self._facts.request) and not self.favoured else "anything"
-        return self._write(Draft({"tool_choice": "none"}, texts.order_hint), due=due)
-
-    def _write_small_talk(self) -> Draft:
-        """One refusal in the history brings on the next, so a second try is made without it."""
-        hint = self._setup.settings.texts.remark_hint
-        draft = self._write(Draft({"tool_choice": "none"}, hint), due="small_talk")
-        if draft.gate and draft.gate.fault == "needless_refusal":
-            self.retire(draft)
-            return self._write(Draft({"tool_choice": "none"}, hint, is_alone=True))
-        return draft
+        request = self._facts.request
+        hint = texts.question_hint if is_question(request) else texts.order_hint
+        due: Due = "answer"
+        if is_remark(request):
+            hint = texts.remark_hint
+            due = "small_talk"
+        elif orders_a_deed(request) and not any(tool in self._facts.named_tools for tool in self.favoured):
+            due = "refusal"
+        draft = self._write(Draft({"tool_choice": "none"}, hint), due=due)
+        if draft.gate is None or draft.gate.fault != "needless_refusal" or draft.shown:
+            return draft
+        # One refusal in the history brings on the next, so the second try is made without it.
+        self.retire(draft)
+        return self._write(Draft({"tool_choice": "none"}, hint, is_alone=True))
 
     def retire(self, draft: Draft) -> None:
         """Give up a draft. What the user has seen of it has passed the checks, and stays as a reply of its own."""

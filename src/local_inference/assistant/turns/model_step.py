@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from local_inference.assistant.checks.facts import has_failed
+from local_inference.assistant.checks.facts import has_found_nothing
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
 from local_inference.assistant.conversation.shortening import joined
@@ -78,12 +78,12 @@ class ModelStep:
             raise TurnFailed("stopped" if self._services.is_stopped() else "cut_off")
 
     def _next_choice(self) -> ToolChoice:
-        """The app's choice for the first reply, and later the tool that waits for a lookup, unless that failed."""
+        """The app's choice for the first reply, and later the tool that waits for what a lookup has found."""
         # After the last round it may still write calls, so that the user can hear what was left undone.
         if self._editor.work.rounds > self._settings.max_rounds:
             return "none"
         rounds = self._editor.rounds()
-        return "auto" if self.choice != "none" and rounds and all(map(has_failed, rounds[-1])) else self.choice
+        return "auto" if self.choice != "none" and rounds and has_found_nothing(rounds[-1][-1]) else self.choice
 
     def _fit_history(self) -> None:
         """Fit the history to the context, and put the list items that the message may mean beside it."""

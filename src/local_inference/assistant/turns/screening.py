@@ -12,7 +12,7 @@ from local_inference.assistant.checks.moods import is_question, is_remark
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
-from local_inference.assistant.checks.tool_kinds import adds, changes, names_verb
+from local_inference.assistant.checks.tool_kinds import adds, alters, changes, names_verb
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.items import describe
 from local_inference.assistant.conversation.snapshot import CallStep
@@ -109,7 +109,7 @@ class CallScreen:
             sentences.append(self._texts.declined)
         for review in screened.lacking:
             tool = review.tool
-            names = visible(", ".join(describe_missing(review)))
+            names = visible(", ".join(describe_missing(review, self._texts)))
             reason = self._texts.result_unsaid.format(parameters=names)
             editor.leave_out(CallStep(review.sound_call, "model"), "missing_value", reason)
             editor.note_check("arguments", "asked", spell(review.call))
@@ -161,13 +161,12 @@ class CallScreen:
             return (self._texts.unsure,)
         if confidence is None:
             return ()
-        is_sure_of_the_tool = written.name_chance >= _SURE_OF_THE_TOOL or names_verb(self._facts.request, tool)
+        facts = self._facts
+        was_just_used = any(item.call.name == tool.name for item in facts.deeds(facts.previous_calls))
+        is_reworked = was_just_used and alters(tool) and bool(facts.moments or facts.numbers)
+        is_sure_of_the_tool = written.name_chance >= _SURE_OF_THE_TOOL or names_verb(facts.request, tool) or is_reworked
         is_unsure = confidence < _NEEDED_UNASKED and not is_sure_of_the_tool
-        if (
-            tool.side_effect != "none"
-            and is_question(self._facts.request)
-            and not names_verb(self._facts.request, tool)
-        ):
+        if tool.side_effect != "none" and is_question(facts.request) and not names_verb(facts.request, tool):
             is_unsure = is_unsure or confidence < _NEEDED_ON_A_QUESTION
         return (self._texts.unsure,) if is_unsure or self._is_unasked(written) else ()
 

@@ -7,7 +7,7 @@ from local_inference.assistant.checks.arguments import spare_terms
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_order, is_question, is_remark
 from local_inference.assistant.checks.origins import is_written
-from local_inference.assistant.checks.tool_kinds import changes, names_verb
+from local_inference.assistant.checks.tool_kinds import changes, names_verb, subject_of
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
@@ -57,7 +57,11 @@ class SecondOpinion:
         to_beat = _WEAK if is_unasked else max(_merit(first), _WEAK)
         if second is None or _merit(second) <= to_beat:
             return None
-        gives_up_a_change = changes(tool) and not is_unasked and not changes(second.tool(facts))
+        other = second.tool(facts)
+        # "Cancel my subscription" has the verb of a tool that deletes playlists, and nothing else of it.
+        if changes(other) and not (subject_of(other) & facts.request_terms or second.lookups or facts.numbers):
+            return None
+        gives_up_a_change = changes(tool) and not is_unasked and not changes(other)
         return None if gives_up_a_change and _merit(first) >= NEEDED_TO_ASK else second
 
     def _without_history(self, first: Screened) -> Screened | None:
@@ -82,7 +86,7 @@ class SecondOpinion:
     def _may_replace(self, first: Screened, second: Screened) -> bool:
         tool = second.tool(self._facts)
         if changes(tool):
-            return tool.name in self._favoured
+            return tool.name in self._favoured and bool(second.lookups or subject_of(tool) & self._facts.request_terms)
         return is_question(self._facts.request) or (bool(self._facts.names) and not first.lookups)
 
     def _carried_over(self, screened: Screened) -> list[str]:

@@ -1,7 +1,8 @@
 """The confidence that a call needs, which depends on what would come of it and on what the request says."""
 
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import has_several_parts, is_question, is_remark
+from local_inference.assistant.checks.intent import corrected_call
+from local_inference.assistant.checks.moods import asks_for_abilities, has_several_parts, is_question, is_remark
 from local_inference.assistant.checks.tool_kinds import changes, forbids, names_verb
 from local_inference.assistant.turns.screening import Screened
 from local_inference.chat.tools import Tool
@@ -24,12 +25,14 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     was_asked = any(item.code == "missing_value" and item.call.name == tool.name for item in facts.previous_calls)
     if forbids(request, tool) or _is_one_deed_too_many(tool, facts) or (must_ask and was_asked and not is_ordered):
         return _NEEDED_AGAINST_THE_WORDS
-    is_chat = is_remark(request) and not (facts.numbers or facts.moments)
+    if asks_for_abilities(request):
+        return _NEEDED_AGAINST_THE_WORDS
+    is_chat = is_remark(request) and not (facts.numbers or (facts.moments and changes(tool)) or corrected_call(facts))
     questions_a_change = is_question(request) and changes(tool)
     if (is_chat or questions_a_change) and not is_ordered and not screened.lookups:
         if must_ask or any(step.doubts for step in screened.steps):
             return _NEEDED_AGAINST_THE_WORDS
-        if changes(tool) and tool not in facts.named_tools:
+        if tool not in facts.named_tools:
             return _NEEDED_UNBIDDEN
     if screened.lacking and not questions_a_change:
         return _NEEDED_IF_ORDERED if is_ordered else min(usual, NEEDED_TO_ASK)
