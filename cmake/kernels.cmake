@@ -1,5 +1,6 @@
 # Provides the target `cpu_kernels`. Each instruction set has a file of its own, which only that set's CPUs ever run.
-add_library(cpu_kernels STATIC csrc/kernels/packed_weights.cpp csrc/kernels/pages.cpp csrc/kernels/takeover.cpp)
+add_library(cpu_kernels STATIC
+  csrc/kernels/packed_weights.cpp csrc/kernels/pages.cpp csrc/kernels/takeover.cpp csrc/kernels/takeover_recurrent.cpp)
 set_target_properties(cpu_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_compile_features(cpu_kernels PUBLIC cxx_std_17)
 target_include_directories(cpu_kernels PUBLIC csrc)

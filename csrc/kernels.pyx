@@ -9,6 +9,12 @@ from takeover cimport KernelSet, PackedWeights, Takeover, kernel_set_named
 from local_inference._native.backend import start
 from local_inference.core.errors import InvalidArgumentError
 
+cdef extern from "ggml.h" nogil:
+    ggml_tensor* ggml_ssm_conv(ggml_context*, ggml_tensor*, ggml_tensor*)
+    ggml_tensor* ggml_gated_delta_net(
+        ggml_context*, ggml_tensor*, ggml_tensor*, ggml_tensor*, ggml_tensor*, ggml_tensor*, ggml_tensor*, int64_t
+    )
+
 KERNEL_SETS = ("avx512-vnni", "avx-vnni", "avx2")
 
 
@@ -53,6 +59,17 @@ cdef class Operation:
             self.tensor(rows), scale, 0, 0,
         )
         return self.run(node, self.takeover.get().take_attention(node))
+
+    def convolve(self, inputs, weights):
+        cdef ggml_tensor* node = ggml_ssm_conv(self.context, self.tensor(inputs), self.tensor(weights))
+        return self.run(node, self.takeover.get().take_convolution(node))
+
+    def apply_delta_rule(self, queries, keys, values, gates, rates, state, int snapshots):
+        cdef ggml_tensor* node = ggml_gated_delta_net(
+            self.context, self.tensor(queries), self.tensor(keys), self.tensor(values), self.tensor(gates),
+            self.tensor(rates), self.tensor(state), snapshots,
+        )
+        return self.run(node, self.takeover.get().take_delta_rule(node))
 
     cdef ggml_tensor* tensor(self, description) except NULL:
         cdef bytes data

@@ -19,4 +19,6 @@ cdef extern from "kernels/takeover.h" namespace "kernels" nogil:
         cbool on_node(ggml_tensor*, cbool, void*) noexcept
         cbool take_matmul(ggml_tensor*, const PackedMatrix*) except +
         cbool take_attention(ggml_tensor*) except +
+        cbool take_convolution(ggml_tensor*) except +
+        cbool take_delta_rule(ggml_tensor*) except +
         size_t matmuls_taken, attentions_taken

@@ -4,13 +4,14 @@
 
 #include "attention.h"
 #include "matmul.h"
+#include "recurrent.h"
 
 namespace kernels {
 namespace {
 
 template <class F>
 constexpr MatmulKernel matmul_for() {
-    return {pack_panel<F>, multiply_panel<F>};
+    return {pack_panel<F>, quantize<RUN_GROUPS<F>>, multiply_panel<F>};
 }
 
 // A constant, so that none of this set's instructions runs when the library is loaded.
@@ -19,9 +20,10 @@ constexpr KernelSet all_kernels() {
         PANEL_ROWS,
         {matmul_for<FormatQ4_0>(), matmul_for<FormatQ8_0>(), matmul_for<FormatQ4_K>(), matmul_for<FormatQ5_K>(),
          matmul_for<FormatQ6_K>()},
-        quantize,
         attention_scratch_floats,
         attend,
+        convolve,
+        apply_delta_rule,
     };
 }
 

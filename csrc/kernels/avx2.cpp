@@ -3,6 +3,7 @@
 namespace kernels {
 namespace {
 
+INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) { return add_ints(sums, _mm256_madd_epi16(a, b)); }
 INLINE Ints widened(Ints shorts) { return _mm256_madd_epi16(shorts, _mm256_set1_epi16(1)); }
 
 // Without VNNI, products are summed in 16 bits for as many steps as cannot overflow.
@@ -12,7 +13,7 @@ struct Products {
     Ints sums;
     Ints shorts;
 
-    INLINE void start(Ints offset) { sums = offset; }
+    INLINE void start(const InputGroup & inputs, int zero_point) { sums = all_ints(inputs.starts[zero_point]); }
     INLINE void add(Ints weights, Ints inputs, int step) {
         Ints pairs = _mm256_maddubs_epi16(weights, inputs);
         shorts = step % STEPS == 0 ? pairs : _mm256_add_epi16(shorts, pairs);
@@ -29,7 +30,7 @@ template <>
 struct Products<8> {
     Ints sums;
 
-    INLINE void start(Ints) { sums = _mm256_setzero_si256(); }
+    INLINE void start(const InputGroup & inputs, int) { sums = all_ints(inputs.starts[NO_ZERO_POINT]); }
     INLINE void add(Ints weights, Ints inputs, int) {
         Ints signed_weights = _mm256_xor_si256(weights, _mm256_set1_epi8(-128));
         Ints pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(signed_weights), _mm256_sign_epi8(inputs, signed_weights));

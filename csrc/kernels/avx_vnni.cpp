@@ -6,6 +6,7 @@ namespace {
 INLINE Ints add_byte_products(Ints sums, Ints unsigned_bytes, Ints signed_bytes) {
     return _mm256_dpbusd_avx_epi32(sums, unsigned_bytes, signed_bytes);
 }
+INLINE Ints add_pair_products(Ints sums, Ints a, Ints b) { return _mm256_dpwssd_avx_epi32(sums, a, b); }
 
 }  // namespace
 }  // namespace kernels

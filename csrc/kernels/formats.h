@@ -8,9 +8,7 @@
 namespace kernels {
 namespace {
 
-constexpr int PANEL_VECTORS = 2;
 constexpr int PANEL_ROWS = PANEL_VECTORS * LANES;
-constexpr int NO_ZERO_POINT = -1;
 
 // One vector's worth of rows in a packed block.
 template <int Words>
@@ -37,7 +35,7 @@ template <int Bits>
 struct SmallBlock {
     static constexpr int GROUPS = 1, SPANS = 1, BITS = Bits;
     static constexpr int WORDS = Bits, WORDS_AT = 2, HALVES = 1, HALVES_AT = 0;
-    static constexpr int ZERO_POINT_BIT = Bits - 1;
+    static constexpr ZeroPoint ZERO_POINT = Bits == 8 ? ZERO_POINT_128 : ZERO_POINT_8;
     static constexpr uint32_t FLIPPED_BITS = Bits == 8 ? 0x80808080 : 0;  // Q8_0 alone is signed in the file.
 
     static INLINE Floats scale(Rows<WORDS> rows, int) { return rows.half(0); }
@@ -56,7 +54,7 @@ template <int Bits>
 struct BlockWithMinimums {
     static constexpr int GROUPS = 8, SPANS = 1, BITS = Bits;
     static constexpr int WORDS = 3 + 8 * Bits, WORDS_AT = 4, HALVES = 2, HALVES_AT = 0;
-    static constexpr int ZERO_POINT_BIT = NO_ZERO_POINT;
+    static constexpr ZeroPoint ZERO_POINT = NO_ZERO_POINT;
     static constexpr uint32_t FLIPPED_BITS = 0;
 
     static INLINE Floats scale(Rows<WORDS> rows, int group) { return factor(rows, group, 0); }
@@ -87,7 +85,7 @@ struct FormatQ5_K : BlockWithMinimums<5> {
 struct FormatQ6_K {
     static constexpr int GROUPS = 8, SPANS = 2, BITS = 6;
     static constexpr int WORDS = 52, WORDS_AT = 0, HALVES = 1, HALVES_AT = 208;
-    static constexpr int ZERO_POINT_BIT = 5;
+    static constexpr ZeroPoint ZERO_POINT = ZERO_POINT_32;
     static constexpr uint32_t FLIPPED_BITS = 0;
 
     static INLINE Floats scale(Rows<WORDS> rows, int span) {

@@ -5,9 +5,12 @@
 #define INLINE __forceinline
 #define UNROLL
 #define keep_in_register(vector)
+#define read_anew(pointer)
 #else
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 // Stops the compiler from reordering a chain of sums into a tree, whose parts would spill to memory.
-#define keep_in_register(vector) asm("" : "+x"(vector))
+#define keep_in_register(vector) asm("" : "+v"(vector))
+// Stops the compiler from keeping what it has read there for later, which takes more registers than there are.
+#define read_anew(pointer) asm volatile("" : "+r"(pointer))
 #endif

@@ -4,14 +4,18 @@
 #include <cstring>
 
 #include "formats.h"
+#include "inputs.h"
 
 namespace kernels {
 namespace {
 
-constexpr int CACHE_LINE = 64;
-
 template <class F>
 constexpr int BLOCK_BYTES = 4 * F::WORDS + 2 * F::HALVES;
+
+// Runs of 4 save 6 of every 80 multiplications, and raise the KL divergence that the inputs' rounding causes by a sixth.
+// That is lost in the error of coarse weights, but would show beside 8-bit ones.
+template <class F>
+constexpr int RUN_GROUPS = F::BITS == 8 ? 1 : 4;
 
 template <class F>
 void pack_panel(const uint8_t * first_row, size_t row_bytes, int rows, uint8_t * panel) {
@@ -35,42 +39,6 @@ void pack_panel(const uint8_t * first_row, size_t row_bytes, int rows, uint8_t *
     }
 }
 
-void quantize(const float * values, int groups, InputGroup * to, int stride) {
-    constexpr int VECTORS = GROUP_VALUES / LANES;
-    for (int group = 0; group < groups; group++, values += GROUP_VALUES, to += stride) {
-        Floats sizes = all(0);
-        UNROLL for (int v = 0; v < VECTORS; v++) {
-            Floats some = load(values + v * LANES);
-            sizes = larger(sizes, larger(some, subtract(all(0), some)));
-        }
-        float largest = largest_of(sizes);
-        // The inverse of anything smaller would be infinite.
-        Floats inverse = all(largest > 1e-35f ? 127 / largest : 0);
-        Ints half_sums[2] = {all_ints(0), all_ints(0)};
-        UNROLL for (int v = 0; v < VECTORS; v++) {
-            Ints some = rounded(multiply(load(values + v * LANES), inverse));
-            store_as_bytes(to->values + v * LANES, some);
-            half_sums[2 * v / VECTORS] = add_ints(half_sums[2 * v / VECTORS], some);
-        }
-        // Unsigned, since an input that is not finite gives sums that overflow.
-        uint32_t first = sum_of_ints(half_sums[0]), second = sum_of_ints(half_sums[1]);
-        to->minus_half_sums[0] = (int32_t) (0 - first);
-        to->minus_half_sums[1] = (int32_t) (0 - second);
-        to->minus_sum = (int32_t) (0 - first - second);
-        to->scale = largest / 127;
-        to->scaled_sum = to->scale * (float) (int32_t) (first + second);
-    }
-}
-
-template <class F>
-INLINE Ints zero_point_offset(const InputGroup & inputs, int span) {
-    if constexpr (F::ZERO_POINT_BIT == NO_ZERO_POINT) {
-        return all_ints(0);
-    } else {
-        return shift_left(all_ints(F::SPANS == 1 ? inputs.minus_sum : inputs.minus_half_sums[span]), F::ZERO_POINT_BIT);
-    }
-}
-
 // Adds the products of one group of 32 inputs, for each token, to `sums`.
 template <class F, int Tokens>
 INLINE void add_group(const uint8_t * block, int group, const InputGroup * inputs, Floats (&sums)[Tokens][PANEL_VECTORS]) {
@@ -79,7 +47,7 @@ INLINE void add_group(const uint8_t * block, int group, const InputGroup * input
         Products<F::BITS> products[Tokens][PANEL_VECTORS];
         UNROLL for (int t = 0; t < Tokens; t++) {
             UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
-                products[t][v].start(zero_point_offset<F>(inputs[t], span));
+                products[t][v].start(inputs[t], F::ZERO_POINT + span);
             }
         }
         UNROLL for (int step = span * STEPS; step < (span + 1) * STEPS; step++) {
@@ -98,17 +66,27 @@ INLINE void add_group(const uint8_t * block, int group, const InputGroup * input
         UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
             Floats scale = F::scale({block, v}, group * F::SPANS + span);
             UNROLL for (int t = 0; t < Tokens; t++) {
-                Floats both_scales = multiply(scale, all(inputs[t].scale));
-                sums[t][v] = add_product(sums[t][v], to_floats(products[t][v].total()), both_scales);
+                Floats zero = floats_from_bits(all_ints(inputs[t].starts[NO_ZERO_POINT]));
+                Floats total = subtract(floats_from_bits(products[t][v].total()), zero);
+                sums[t][v] = add_product(sums[t][v], total, scale);
             }
         }
     }
-    if constexpr (F::ZERO_POINT_BIT == NO_ZERO_POINT) {
+    if constexpr (F::ZERO_POINT == NO_ZERO_POINT) {
         UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
             Floats minimum = F::minimum({block, v}, group);
             UNROLL for (int t = 0; t < Tokens; t++) {
                 sums[t][v] = subtract_product(sums[t][v], minimum, all(inputs[t].scaled_sum));
             }
+        }
+    }
+}
+
+template <int Tokens>
+INLINE void change_unit(const InputGroup * inputs, Floats (&sums)[Tokens][PANEL_VECTORS]) {
+    UNROLL for (int t = 0; t < Tokens; t++) {
+        UNROLL for (int v = 0; v < PANEL_VECTORS; v++) {
+            sums[t][v] = multiply(sums[t][v], all(inputs[t].change_of_unit));
         }
     }
 }
@@ -132,7 +110,12 @@ void multiply_tile(const Panel & panel, int first_token, const uint8_t * ahead, 
             }
             ahead += fetched_bytes;
             add_group<F, Tokens>(block, group, inputs, sums);
+            if ((first + group + 1) % RUN_GROUPS<F> == 0 || first + group + 1 == groups) {
+                change_unit<Tokens>(inputs, sums);
+            }
             inputs += Tokens;
+            read_anew(block);
+            read_anew(inputs);
         }
     }
     UNROLL for (int t = 0; t < Tokens; t++) {

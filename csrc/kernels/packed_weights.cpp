@@ -19,8 +19,6 @@
 
 namespace kernels {
 
-// Room for the rows that fill up each matrix's last panel.
-static constexpr size_t SPARE_BYTES = 64 << 20;
 static constexpr size_t BYTES_PER_PACKING_TASK = 2 << 20;
 
 #ifdef HAS_X86_KERNELS
@@ -83,7 +81,10 @@ static bool is_mapped(const ggml_tensor * tensor) {
     return tensor->buffer && strcmp(ggml_backend_buffer_name(tensor->buffer), "CPU_Mapped") == 0;
 }
 
-PackedWeights::PackedWeights(const KernelSet & set, size_t model_bytes) : set(set), arena(model_bytes + SPARE_BYTES) {}
+// With room for the rows that fill up each matrix's last panel.
+static size_t packed_bytes(size_t model_bytes) { return model_bytes + model_bytes / 32 + (64 << 20); }
+
+PackedWeights::PackedWeights(const KernelSet & set, size_t model_bytes) : set(set), arena(packed_bytes(model_bytes)) {}
 
 const PackedMatrix * PackedWeights::find(const ggml_tensor * weights, int threads) {
     if (!is_mapped(weights) || weights->view_src || !ggml_is_matrix(weights) || !ggml_is_contiguous(weights)) {
@@ -93,14 +94,14 @@ const PackedMatrix * PackedWeights::find(const ggml_tensor * weights, int thread
     if (auto found = matrices.find(weights->data); found != matrices.end()) {
         return &found->second;
     }
-    const PackedMatrix * packed = pack(weights, threads);
-    if (packed) {
-        release_mapped(weights->data, ggml_nbytes(weights));
-    }
-    return packed;
+    return pack(weights, threads, release_mapped);
 }
 
 const PackedMatrix * PackedWeights::pack(const ggml_tensor * weights, int threads) {
+    return pack(weights, threads, [](const void *, size_t) {});
+}
+
+const PackedMatrix * PackedWeights::pack(const ggml_tensor * weights, int threads, Release release) {
     const MatmulKernel * kernel = kernel_for(set, weights->type);
     int rows = (int) weights->ne[1];
     int panel_count = (rows + set.panel_rows - 1) / set.panel_rows;
@@ -110,11 +111,19 @@ const PackedMatrix * PackedWeights::pack(const ggml_tensor * weights, int thread
         return nullptr;
     }
 
+    const uint8_t * source = (const uint8_t *) weights->data;
     auto pack_part = [&](int part, int parts) {
-        for (int panel = panel_count * part / parts; panel < panel_count * (part + 1) / parts; panel++) {
-            const uint8_t * first_row = (const uint8_t *) weights->data + panel * panel_bytes;
+        int first = panel_count * part / parts;
+        size_t released = first * panel_bytes;
+        for (int panel = first; panel < panel_count * (part + 1) / parts; panel++) {
+            size_t at = panel * panel_bytes;
+            // Or the largest matrix would be held twice for a moment.
+            if (at - released >= BYTES_PER_PACKING_TASK) {
+                release(source + released, at - released);
+                released = at;
+            }
             int count = std::min(set.panel_rows, rows - panel * set.panel_rows);
-            kernel->pack(first_row, weights->nb[1], count, panels + panel * panel_bytes);
+            kernel->pack(source + at, weights->nb[1], count, panels + at);
         }
     };
     int parts = (int) std::clamp<size_t>(panel_count * panel_bytes / BYTES_PER_PACKING_TASK + 1, 1, threads);
@@ -126,6 +135,7 @@ const PackedMatrix * PackedWeights::pack(const ggml_tensor * weights, int thread
     for (auto & other : others) {
         other.get();
     }
+    release(source, ggml_nbytes(weights));
     return &(matrices[weights->data] = {kernel, panels, panel_bytes, panel_count});
 }
 

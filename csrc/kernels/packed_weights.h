@@ -33,6 +33,10 @@ public:
     const KernelSet & set;
 
 private:
+    // Told of each part of a matrix that has been read.
+    using Release = void (*)(const void * start, size_t bytes);
+    const PackedMatrix * pack(const ggml_tensor * weights, int threads, Release release);
+
     Arena arena;
     std::mutex mutex;
     std::unordered_map<const void *, PackedMatrix> matrices;

@@ -4,13 +4,16 @@
 namespace kernels {
 namespace {
 
-// Weights are unsigned and have `Bits` bits. `start` takes what undoes their zero point.
+// Weights are unsigned and have `Bits` bits.
 template <int Bits>
 struct Products {
     Ints sums;
 
-    INLINE void start(Ints offset) { sums = offset; }
-    INLINE void add(Ints weights, Ints inputs, int) { sums = add_byte_products(sums, weights, inputs); }
+    INLINE void start(const InputGroup & inputs, int zero_point) { sums = all_ints(inputs.starts[zero_point]); }
+    INLINE void add(Ints weights, Ints inputs, int) {
+        sums = add_byte_products(sums, weights, inputs);
+        keep_in_register(sums);
+    }
     INLINE Ints total() const { return sums; }
 };
 

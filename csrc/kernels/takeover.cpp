@@ -10,14 +10,13 @@ namespace kernels {
 static constexpr int PARTS_PER_THREAD = 4;
 // The quantized inputs of one round through the weights should stay in a core's own cache.
 static constexpr size_t ROUND_INPUT_BYTES = 512 << 10;
-static constexpr int ATTENTION_ROWS = 128;
+static constexpr int ATTENTION_ROWS = 256;
 static constexpr int SPINS_BEFORE_YIELDING = 4096;
-static constexpr size_t FLOATS_PER_LINE = 16;
 
 static int divide_up(int64_t whole, int64_t part) { return (int) ((whole + part - 1) / part); }
 
 // The parameters of a custom operation are private to ggml, so they are copied from one that it makes.
-static void make_custom(ggml_tensor * node, ggml_custom_op_t function, void * data) {
+void Takeover::make_custom(ggml_tensor * node, ggml_custom_op_t function, void * data) {
     alignas(64) char memory[2048];
     ggml_context * context = ggml_init({sizeof memory, memory, true});
     ggml_tensor * custom = ggml_custom_4d(context, GGML_TYPE_F32, 1, 1, 1, 1, nullptr, 0, function, GGML_N_TASKS_MAX, data);
@@ -36,6 +35,10 @@ bool Takeover::on_node(ggml_tensor * node, bool, void * data) {
             self.matmuls_taken += self.take_matmul(node, self.weights.find(node->src[0], self.threads));
         } else if (node->op == GGML_OP_FLASH_ATTN_EXT) {
             self.attentions_taken += self.take_attention(node);
+        } else if (node->op == GGML_OP_SSM_CONV) {
+            self.take_convolution(node);
+        } else if (node->op == GGML_OP_GATED_DELTA_NET) {
+            self.take_delta_rule(node);
         }
     } catch (const std::exception &) {
         // Out of memory. The node is as it was, and llama.cpp computes it.
@@ -57,15 +60,16 @@ bool Takeover::take_matmul(ggml_tensor * node, const PackedMatrix * matrix) {
         return false;
     }
     inputs.resize(std::max<size_t>(inputs.size(), ggml_nelements(source) / GROUP_VALUES));
-    bool reuses = source == last_input;
+    bool reuses = source == last_input && matrix->kernel->quantize == last_kernel->quantize;
     MatmulNode & data = matmul_nodes[{matrix, reuses}] = {this, matrix, reuses};
     make_custom(node, run_matmul, &data);
     // An input of the graph is not shown to `on_node`, which could not tell when it changes.
     last_input = source->op == GGML_OP_NONE ? nullptr : source;
+    last_kernel = matrix->kernel;
     return true;
 }
 
-void Takeover::quantize_inputs(const ggml_tensor * source) {
+void Takeover::quantize_inputs(const ggml_tensor * source, const MatmulKernel & kernel) {
     int tokens = (int) ggml_nrows(source);
     int groups = (int) source->ne[0] / GROUP_VALUES;
     int tiles = divide_up(tokens, TILE_TOKENS);
@@ -77,7 +81,7 @@ void Takeover::quantize_inputs(const ggml_tensor * source) {
             size_t offset = token % source->ne[1] * source->nb[1] + plane % source->ne[2] * source->nb[2] +
                             plane / source->ne[2] * source->nb[3];
             const float * values = (const float *) ((const char *) source->data + offset);
-            weights.set.quantize(values, groups, &inputs[(size_t) first * groups + token - first], count);
+            kernel.quantize(values, groups, &inputs[(size_t) first * groups + token - first], count);
         }
         finished_tiles++;
     }
@@ -91,7 +95,7 @@ void Takeover::quantize_inputs(const ggml_tensor * source) {
 void Takeover::run_matmul(ggml_tensor * node, int, int threads, void * data) {
     auto [self, matrix, inputs_are_quantized] = *(MatmulNode *) data;
     if (!inputs_are_quantized) {
-        self->quantize_inputs(node->src[1]);
+        self->quantize_inputs(node->src[1], *matrix->kernel);
     }
     int rows = (int) node->ne[0];
     int columns = (int) node->src[1]->ne[0];
@@ -141,7 +145,7 @@ static bool is_plain_attention(const ggml_tensor * node) {
         return false;
     }
     for (const ggml_tensor * cached : {node->src[KEYS], node->src[VALUES]}) {
-        bool fits = cached->ne[0] % HEAD_SIZE_STEP == 0 && cached->ne[2] == node->src[KEYS]->ne[2] && cached->ne[3] == 1;
+        bool fits = cached->ne[0] % MOST_LANES == 0 && cached->ne[2] == node->src[KEYS]->ne[2] && cached->ne[3] == 1;
         if (cached->type != GGML_TYPE_F16 || cached->nb[0] != 2 || !fits) {
             return false;
         }
@@ -178,7 +182,7 @@ static Attention first_part(Attention whole, int threads) {
     int token_parts = std::max(divide_up(whole.tokens * whole.queries_per_head, ATTENTION_ROWS),
                                divide_up(threads, whole.cache_heads));
     whole.tokens = divide_up(whole.tokens, token_parts);
-    int fitting_heads = std::max(1, 2 * ATTENTION_ROWS / (whole.tokens * whole.queries_per_head));
+    int fitting_heads = std::max(1, ATTENTION_ROWS / (whole.tokens * whole.queries_per_head));
     int rounds = divide_up(whole.cache_heads, fitting_heads * threads);
     whole.cache_heads = divide_up(whole.cache_heads, rounds * threads);
     return whole;

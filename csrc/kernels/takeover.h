@@ -1,4 +1,4 @@
-// Runs a context's matrix products and attention on our kernels, inside llama.cpp's own graph and threads.
+// Runs a context's matrix products, attention and recurrent layers on our kernels, in llama.cpp's graph and threads.
 //
 // ggml's scheduler shows each node to a callback before it computes any. Ours turns the nodes that we can do
 // faster into custom operations. llama.cpp does not promise that this works, so a test holds it at the pin.
@@ -23,6 +23,8 @@ public:
     // Each returns whether it has made the node a custom operation.
     bool take_matmul(ggml_tensor * node, const PackedMatrix * matrix);
     bool take_attention(ggml_tensor * node);
+    bool take_convolution(ggml_tensor * node);
+    bool take_delta_rule(ggml_tensor * node);
 
     size_t matmuls_taken = 0;
     size_t attentions_taken = 0;
@@ -40,12 +42,16 @@ private:
 
     static void run_matmul(ggml_tensor * node, int thread, int threads, void * data);
     static void run_attention(ggml_tensor * node, int thread, int threads, void * data);
-    void quantize_inputs(const ggml_tensor * source);
+    static void run_convolution(ggml_tensor * node, int thread, int threads, void * data);
+    static void run_delta_rule(ggml_tensor * node, int thread, int threads, void * data);
+    static void make_custom(ggml_tensor * node, ggml_custom_op_t function, void * data);
+    void quantize_inputs(const ggml_tensor * source, const MatmulKernel & kernel);
     void leave(int threads);
 
     PackedWeights & weights;
     int threads;
     const ggml_tensor * last_input = nullptr;
+    const MatmulKernel * last_kernel = nullptr;
     std::map<std::pair<const PackedMatrix *, bool>, MatmulNode> matmul_nodes;
     std::map<float, AttentionNode> attention_nodes;
     std::vector<InputGroup> inputs;

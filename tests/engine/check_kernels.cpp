@@ -59,7 +59,7 @@ static void expect_alike(ggml_context * context, ggml_tensor * ours, ggml_tensor
 
 static void check_products(ggml_context * context, kernels::PackedWeights & packed, int threads) {
     for (ggml_type type : {GGML_TYPE_Q4_0, GGML_TYPE_Q8_0, GGML_TYPE_Q4_K, GGML_TYPE_Q5_K, GGML_TYPE_Q6_K}) {
-        for (auto [rows, blocks, tokens] : {std::tuple{1, 1, 1}, {15, 3, 2}, {33, 1, 3}, {64, 5, 4}, {67, 17, 131}}) {
+        for (auto [rows, blocks, tokens] : {std::tuple{1, 1, 1}, {15, 3, 2}, {33, 1, 3}, {96, 5, 4}, {67, 17, 131}}) {
             int columns = blocks * (int) ggml_blck_size(type);
             ggml_tensor * weights = random_tensor(context, type, columns, rows);
             ggml_tensor * inputs = random_tensor(context, GGML_TYPE_F32, columns, tokens);
@@ -86,6 +86,41 @@ static void check_attention(ggml_context * context, kernels::PackedWeights & pac
     }
 }
 
+static void check_convolution(ggml_context * context, kernels::PackedWeights & packed, int threads) {
+    for (auto [sequences, channels, tokens, width] : {std::tuple{1, 16, 16, 4}, {3, 80, 37, 3}}) {
+        ggml_tensor * inputs = random_tensor(context, GGML_TYPE_F32, tokens + width - 1, channels, sequences);
+        ggml_tensor * weights = random_tensor(context, GGML_TYPE_F32, width, channels);
+        ggml_tensor * ours = ggml_ssm_conv(context, inputs, weights);
+        kernels::Takeover takeover(packed, threads);
+        takeover.take_convolution(ours);
+        expect_alike(context, ours, ggml_ssm_conv(context, inputs, weights), threads, 1e-5f);
+    }
+}
+
+static void check_delta_rule(ggml_context * context, kernels::PackedWeights & packed, int threads) {
+    // Small keys keep the state from growing.
+    auto small = [&](int columns, int rows, int planes) {
+        ggml_tensor * tensor = random_tensor(context, GGML_TYPE_F32, columns, rows, planes);
+        for (int64_t at = 0; at < ggml_nelements(tensor); at++) {
+            ((float *) tensor->data)[at] /= 8;
+        }
+        return tensor;
+    };
+    for (auto [tokens, heads, key_heads, size, snapshots] : {std::tuple{1, 1, 1, 16, 1}, {3, 4, 2, 48, 8}, {37, 3, 3, 32, 4}}) {
+        ggml_tensor * queries = small(size, key_heads, tokens);
+        ggml_tensor * keys = small(size, key_heads, tokens);
+        ggml_tensor * values = random_tensor(context, GGML_TYPE_F32, size, heads, tokens);
+        ggml_tensor * gates = small(1, heads, tokens);
+        ggml_tensor * rates = small(1, heads, tokens);
+        ggml_tensor * state = random_tensor(context, GGML_TYPE_F32, size, size, heads);
+        ggml_tensor * ours = ggml_gated_delta_net(context, queries, keys, values, gates, rates, state, snapshots);
+        ggml_tensor * theirs = ggml_gated_delta_net(context, queries, keys, values, gates, rates, state, snapshots);
+        kernels::Takeover takeover(packed, threads);
+        takeover.take_delta_rule(ours);
+        expect_alike(context, ours, theirs, threads, 1e-4f);
+    }
+}
+
 int main(int, char ** arguments) {
     ggml_backend_load_all_from_path(arguments[1]);
     for (const char * name : {"avx512-vnni", "avx-vnni", "avx2"}) {
@@ -98,6 +133,8 @@ int main(int, char ** arguments) {
             kernels::PackedWeights packed(*set, 0);
             check_products(context, packed, threads);
             check_attention(context, packed, threads);
+            check_convolution(context, packed, threads);
+            check_delta_rule(context, packed, threads);
             ggml_free(context);
         }
         puts(name);

@@ -21,6 +21,7 @@ SOURCES = {
     ROOT / "csrc/kernels/avx512_vnni.cpp": [*AVX2, *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vnni"))],
     ROOT / "csrc/kernels/packed_weights.cpp": [],
     ROOT / "csrc/kernels/takeover.cpp": [],
+    ROOT / "csrc/kernels/takeover_recurrent.cpp": [],
     Path(__file__).with_suffix(".cpp"): [],
 }
 COMPILERS = {

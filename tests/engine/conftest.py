@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from local_inference import Engine
+from local_inference._native.kernels import KERNEL_SETS, usable_sets
 from local_inference._native.model import quantize
 from local_inference.engine.llama.tokenizer import common_length
 
@@ -116,7 +117,7 @@ def tiny(tmp_path_factory):
     }
     paths["other"] = write_model(folder / "other.gguf", "llama", seed=1)
     paths["wide heads"] = write_model(folder / "wide.gguf", "llama", heads=1)
-    for name, source in {"coarse": "plain", "coarse, wide heads": "wide heads"}.items():
+    for name, source in {"coarse": "plain", "coarse, wide heads": "wide heads", "coarse hybrid": "hybrid"}.items():
         quantize(paths[source], paths.setdefault(name, folder / f"{name}.gguf"), "Q4_0", 1)
     paths["adapter"] = write_adapter(folder / "adapter.gguf")
     paths["activated adapter"] = write_adapter(folder / "activated.gguf", invocation=[5, 6])
@@ -125,6 +126,13 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(params=["plain", "hybrid", "window"])
 def kind(request):
+    return request.param
+
+
+@pytest.fixture(params=KERNEL_SETS)
+def kernel_set(request):
+    if request.param not in usable_sets():
+        pytest.skip(f"This processor lacks {request.param}.")
     return request.param
 
 

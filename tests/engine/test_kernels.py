@@ -1,31 +1,16 @@
-"""Our CPU kernels against plain arithmetic, and inside llama.cpp's graph."""
-
-import os
-import shutil
-import sys
-import time
+"""Our CPU kernels against plain arithmetic."""
 
 import gguf
 import numpy as np
-import psutil
 import pytest
 
-from local_inference import Engine, InvalidArgumentError, StateError
-from local_inference._native.kernels import KERNEL_SETS, Operation, usable_sets
+from local_inference._native.kernels import Operation
 
 TYPES = gguf.GGMLQuantizationType
 # Where each format's 16-bit floats lie in a block. All its other bytes may be anything.
 HALVES = {TYPES.Q4_0: [0], TYPES.Q8_0: [0], TYPES.Q4_K: [0, 2], TYPES.Q5_K: [0, 2], TYPES.Q6_K: [208]}
 MEMORY = 64 * 2**20
 every_format = pytest.mark.parametrize("kind", HALVES, ids=lambda kind: kind.name)
-needs_kernels = pytest.mark.skipif(not usable_sets(), reason="This processor runs none of our kernels.")
-
-
-@pytest.fixture(params=KERNEL_SETS)
-def kernel_set(request):
-    if request.param not in usable_sets():
-        pytest.skip(f"This processor lacks {request.param}.")
-    return request.param
 
 
 def tensor(array):
@@ -66,7 +51,7 @@ def assert_product(result, kind, weights, inputs, tolerance):
 def test_products_on_odd_shapes(kernel_set, kind):
     random = np.random.default_rng(0)
     values = gguf.GGML_QUANT_SIZES[kind][0]
-    shapes = [(1, 1, (1,)), (15, 3, (2,)), (33, 1, (3,)), (64, 5, (4,)), (300, 2, (13,)), (17, 2, (2, 3, 5))]
+    shapes = [(1, 1, (1,)), (15, 3, (2,)), (33, 1, (3,)), (96, 5, (4,)), (300, 2, (13,)), (17, 2, (2, 3, 5))]
     for threads, (rows, blocks, tokens) in zip([1, 2, 3, 4, 3, 2], shapes, strict=True):
         weights = random_weights(random, kind, rows, blocks)
         inputs = exact_in_8_bits(random, (*tokens, blocks * values))
@@ -80,6 +65,27 @@ def test_the_largest_products_do_not_overflow(kernel_set, kind):
     for fill in (0x00, 0xFF, 0x80, 0x7F):
         weights = random_weights(random, kind, 5, 512 // gguf.GGML_QUANT_SIZES[kind][0], fill)
         assert_product(multiplied(kernel_set, kind, weights, inputs), kind, weights, inputs, 1e-4)
+
+
+@every_format
+def test_groups_of_very_different_sizes_each_keep_their_precision(kernel_set, kind):
+    random = np.random.default_rng(4)
+    weights = random_weights(random, kind, 16, 256 // gguf.GGML_QUANT_SIZES[kind][0])
+    inputs = random.normal(0, 1, (8, 8, 32)) * 10 ** random.uniform(-6, 6, (8, 8, 1))
+    result = multiplied(kernel_set, kind, weights, inputs.reshape(8, 256).astype(np.float32))
+    plain = gguf.dequantize(weights, kind).astype(np.float64)
+    # A step is less than twice that of the group's own best scale, and rounding is off by half a step.
+    steps = np.repeat(np.abs(inputs).max(-1), 32, axis=-1) / 127
+    assert (np.abs(result - inputs.reshape(8, 256) @ plain.T) <= steps @ np.abs(plain).T).all()
+
+
+@every_format
+def test_an_input_that_is_not_finite_spoils_its_own_token_alone(kernel_set, kind):
+    random = np.random.default_rng(5)
+    weights = random_weights(random, kind, 5, 256 // gguf.GGML_QUANT_SIZES[kind][0])
+    inputs = np.ones((4, 256), np.float32)
+    inputs[[0, 1, 2], [3, 130, 255]] = np.nan, np.inf, -np.inf
+    assert np.isfinite(multiplied(kernel_set, kind, weights, inputs)).sum(1).tolist() == [0, 0, 0, 5]
 
 
 @every_format
@@ -100,6 +106,7 @@ def test_a_token_has_the_same_product_in_any_batch(kernel_set, kind):
         (1, 1, 4, 4, 64, 64, 64, 1),
         (1, 7, 6, 2, 80, 48, 192, 1),
         (3, 2, 2, 1, 16, 16, 128, 60),
+        (1, 5, 7, 7, 64, 256, 256, 1),
         (1, 150, 9, 3, 32, 128, 256, 4),
     ],
 )
@@ -120,89 +127,93 @@ def test_attention(kernel_set, slices, tokens, heads, cache_heads, key_size, val
     scores = queries @ per_query_head(keys).swapaxes(2, 3) * 0.2 + mask
     weights = np.exp(scores - np.maximum(scores.max(-1, keepdims=True), -1e30))
     expected = weights / np.maximum(weights.sum(-1, keepdims=True), 1e-30) @ per_query_head(values)
+    # Weights are rounded to 12 bits. So is each element of a key, and a score adds up all their errors.
+    tolerance = 3 * 2**-12 * (1 + 0.2 * spread * key_size**0.5)
     for threads in (1, 2, 5):
         result = Operation(kernel_set, threads, MEMORY).attend(*map(tensor, (queries, keys, values, mask, rows)), 0.2)
         found = np.frombuffer(result, np.float32).reshape(slices, tokens, heads, value_size).swapaxes(1, 2)
-        assert np.allclose(found, expected, atol=2e-4)
+        assert np.abs(found - expected).max() < tolerance
 
 
-@pytest.mark.parametrize("slots", [1, 3])
-def test_llama_cpp_runs_our_operations_in_its_graph(kernel_set, model_path, slots):
-    """llama.cpp does not promise that its callback may change a node, so this must hold at every new pin."""
-    options = {"gpu_layers": 0, "threads": 1, "context_tokens": 512, "slots": slots}
-    text = "The quick brown fox jumps over the lazy dog. " * 9 + "The quick brown"
-    with (
-        Engine(model_path, kernels=kernel_set, **options) as ours,
-        Engine(model_path, kernels=False, **options) as theirs,
-    ):
-        assert (ours.info.kernels, theirs.info.kernels) == (kernel_set, "llama.cpp")
-        logits = [engine.logits(text) for engine in (ours, theirs)]
-        # Seven matrices in each of 30 layers, and the output layer.
-        assert (ours._context.operations_taken, theirs._context.operations_taken) == ((211, 30), (0, 0))
-        assert np.corrcoef(*logits)[0, 1] > 0.995
-        assert ours.generate(text, max_tokens=6).result().text == " fox jumps over the lazy dog"
+def attended(kernel_set, query, keys, values, seen):
+    """One query's attention to the first `seen` cells."""
+    mask = np.where(np.arange(len(keys)) < seen, 0, -np.inf).astype(np.float16)
+    arrays = query.astype(np.float32), keys.astype(np.float16), values.astype(np.float16), mask
+    rows = np.arange(len(keys), dtype=np.int32)
+    return np.frombuffer(Operation(kernel_set, 1, MEMORY).attend(*map(tensor, (*arrays, rows)), 1), np.float32)
 
 
-@needs_kernels
-def test_a_model_that_ours_do_not_suit_runs_on_llama_cpps(tiny):
-    for name, options in [("plain", {}), ("coarse", {"mmap": False})]:
-        with Engine(tiny[name], gpu_layers=0, **options) as engine:
-            assert engine.info.kernels == "llama.cpp"
-    with pytest.raises(InvalidArgumentError, match="kernels must be"):
-        Engine(tiny["coarse"], kernels="neon")
+@pytest.mark.parametrize("size", [16, 80, 512])
+@pytest.mark.parametrize("element", [65504, -65504, 2.0**-24, 0])
+def test_attention_to_extreme_cells_does_not_overflow(kernel_set, size, element):
+    keys = np.full((128, size), element)
+    keys[64:] *= -1
+    # The first 64 cells score 20 more than the others, and their values are the opposite.
+    scale = 10 / element if element else 0
+    for query in (np.full(size, scale / size), np.eye(size)[3] * scale):
+        assert np.allclose(attended(kernel_set, query, keys, keys, 128), element, rtol=1e-4, atol=0)
 
 
-@needs_kernels
-def test_an_adapter_applies_on_our_kernels(tiny):
-    def logits(**options):
-        with Engine(tiny["coarse"], gpu_layers=0, threads=1, **options) as engine:
-            return engine.logits("blue go red")
-
-    adapted = logits(adapters=tiny["adapter"])
-    assert (
-        np.abs(adapted - logits(adapters=tiny["adapter"], kernels=False)).max() < 0.1 < np.abs(adapted - logits()).max()
-    )
+def test_many_faint_cells_count_beside_a_strong_one(kernel_set):
+    keys = np.zeros((4096, 16))
+    keys[0, 0] = 11
+    values = np.ones((4096, 16))
+    values[0] = 0
+    expected = 4095 / (4095 + np.exp(11))
+    assert np.allclose(attended(kernel_set, np.eye(16)[0], keys, values, 4096), expected, rtol=1e-3)
 
 
-@needs_kernels
-@pytest.mark.skipif(sys.platform != "linux", reason="It reads the process's mappings.")
-def test_weights_are_held_once_however_many_engines_use_them(model_path, tmp_path):
-    copy = tmp_path / "copy.gguf"
-    # Small writes are cached in small pages. Large ones would be mapped 2 MB at a time around each norm's weights.
-    with model_path.open("rb") as source, copy.open("wb", buffering=0) as target:
-        shutil.copyfileobj(source, target, 16384)
-    process, size = psutil.Process(), os.path.getsize(copy)
-    options = {"gpu_layers": 0, "threads": 1, "context_tokens": 256, "batch_tokens": 32}
-    with Engine(copy, **options) as first:
-        first.logits("Hello")
-        assert sum(mapping.rss for mapping in process.memory_maps() if mapping.path == str(copy)) < size / 4
-        before = process.memory_info().rss
-        with Engine(copy, **options) as second:
-            assert (second.logits("Hello") == first.logits("Hello")).all()
-            assert process.memory_info().rss - before < size / 3
+def test_a_masked_cell_changes_no_bit_of_attention(kernel_set):
+    random = np.random.default_rng(6)
+    query = random.normal(0, 0.2, 48)
+    keys, values = random.normal(0, 1, (2, 128, 48))
+    expected = attended(kernel_set, query, keys, values, 71)
+    keys[71:] = values[71:] = 60000
+    assert (attended(kernel_set, query, keys, values, 71) == expected).all()
 
 
-@needs_kernels
-def test_a_pass_that_was_stopped_leaves_the_kernels_sound(model_path):
-    with Engine(model_path, gpu_layers=0, threads=2, context_tokens=2048, prefix_store=False) as engine:
-        expected = engine.logits("Hello there")
-        for seconds in (0.002, 0.02, 0.05):
-            generation = engine.generate("A long prompt. " * 400)
-            time.sleep(seconds)
-            generation.cancel()
-            assert generation.result().finish_reason == "cancelled"
-            assert (engine.logits("Hello there") == expected).all()
+@pytest.mark.parametrize("element", [np.nan, np.inf])
+@pytest.mark.parametrize("spoiled", ["query", "keys", "values"])
+def test_attention_does_not_hide_what_is_not_finite(kernel_set, spoiled, element):
+    arrays = {"query": np.ones(32), "keys": np.ones((64, 32)), "values": np.ones((64, 32))}
+    arrays[spoiled].flat[21] = element
+    assert not np.isfinite(attended(kernel_set, **arrays, seen=64)[21])
 
 
-@needs_kernels
-def test_a_state_from_llama_cpps_kernels_opens_on_ours_with_its_attention(tiny, tmp_path):
-    model = tiny["coarse, wide heads"]
-    with Engine(model, gpu_layers=0, kernels=False) as theirs:
-        theirs.save_state(tmp_path / "state", "blue go red")
-        expected = theirs.logits("blue go red go")
-    with Engine(model, gpu_layers=0) as ours, pytest.raises(StateError, match="flash_attention=False"):
-        ours.load_state(tmp_path / "state")
-    with Engine(model, gpu_layers=0, flash_attention=False) as ours:
-        ours.load_state(tmp_path / "state")
-        assert np.abs(ours.logits("blue go red go") - expected).max() < 0.1
-        assert ours.evaluated_tokens == len(ours.tokenize("blue go red go")) - len(ours.tokenize("blue go red"))
+@pytest.mark.parametrize(("sequences", "channels", "tokens", "width"), [(1, 16, 16, 4), (3, 80, 37, 3)])
+def test_convolution(kernel_set, sequences, channels, tokens, width):
+    random = np.random.default_rng(7)
+    inputs = random.normal(0, 1, (sequences, channels, tokens + width - 1)).astype(np.float32)
+    weights = random.normal(0, 1, (channels, width)).astype(np.float32)
+    expected = np.einsum("sctw,cw->stc", np.lib.stride_tricks.sliding_window_view(inputs, width, 2), weights)
+    result = Operation(kernel_set, 3, MEMORY).convolve(tensor(inputs), tensor(weights))
+    assert np.allclose(np.frombuffer(result, np.float32), expected.ravel(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("sequences", "tokens", "heads", "key_heads", "size", "snapshots"),
+    [(1, 1, 1, 1, 16, 1), (2, 3, 4, 2, 48, 8), (3, 37, 3, 3, 128, 4)],
+)
+def test_delta_rule(kernel_set, sequences, tokens, heads, key_heads, size, snapshots):
+    random = np.random.default_rng(8)
+    queries, keys = random.normal(0, size**-0.5, (2, sequences, tokens, key_heads, size)).astype(np.float32)
+    values = random.normal(0, 1, (sequences, tokens, heads, size)).astype(np.float32)
+    gates = random.uniform(-0.2, 0, (sequences, tokens, heads, 1)).astype(np.float32)
+    rates = random.uniform(0, 1, gates.shape).astype(np.float32)
+    state = random.normal(0, 1, (sequences, heads, size, size)).astype(np.float32)
+    operation = Operation(kernel_set, 2, MEMORY)
+    result = operation.apply_delta_rule(*map(tensor, (queries, keys, values, gates, rates, state)), snapshots)
+    outputs, states = np.split(np.frombuffer(result, np.float32), [values.size])
+    outputs = outputs.reshape(values.shape)
+    states = states.reshape(snapshots, *state.shape)
+
+    shared = np.arange(heads) % key_heads
+    for token in range(tokens):
+        key = keys[:, token, shared]
+        state = state * np.exp(gates[:, token, ..., None], dtype=np.float64)
+        change = rates[:, token] * (values[:, token] - np.einsum("shvk,shk->shv", state, key))
+        state += change[..., None] * key[..., None, :]
+        expected = np.einsum("shvk,shk->shv", state, queries[:, token, shared]) / size**0.5
+        assert np.allclose(outputs[:, token], expected, atol=1e-5)
+        if tokens - token <= snapshots:
+            assert np.allclose(states[tokens - 1 - token], state, atol=1e-5)

@@ -12,3 +12,14 @@ class Operation:
     def attend(
         self, queries: _Tensor, keys: _Tensor, values: _Tensor, mask: _Tensor, rows: _Tensor, scale: float
     ) -> bytes | None: ...
+    def convolve(self, inputs: _Tensor, weights: _Tensor) -> bytes | None: ...
+    def apply_delta_rule(
+        self,
+        queries: _Tensor,
+        keys: _Tensor,
+        values: _Tensor,
+        gates: _Tensor,
+        rates: _Tensor,
+        state: _Tensor,
+        snapshots: int,
+    ) -> bytes | None: ...

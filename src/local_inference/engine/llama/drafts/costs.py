@@ -8,7 +8,7 @@ from dataclasses import dataclass
 # general.file_type of Q4_0, Q4_K_S, Q4_K_M and IQ4_NL, which llama.cpp repacks for kernels that take four rows.
 _REPACKED_FILE_TYPES = {"2", "14", "15", "25"}
 # On our kernels, one token's work on a weight takes as long as fetching this many bits of it.
-_TOKEN_BITS = {"avx512-vnni": 0.62, "avx-vnni": 1.0, "avx2": 1.2}
+_TOKEN_BITS = {"avx512-vnni": 0.56, "avx-vnni": 0.95, "avx2": 1.15}
 _WHILE_WAITING = 0.02
 # llama.cpp builds its graph anew for a batch of another size, and again on the way back.
 _CHANGE_OF_SIZE = 0.04
