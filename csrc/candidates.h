@@ -10,18 +10,27 @@
 
 #include "llama.h"
 
+// glibc picks one of these builds of a function at load. They give the same bits, since no product is fused with a sum.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+#define FOR_EACH_VECTOR_WIDTH __attribute__((target_clones("avx512f", "avx2", "default"), optimize("fp-contract=off")))
+#else
+#define FOR_EACH_VECTOR_WIDTH
+#endif
+
 namespace candidates {
 
-// The loops keep this many results apart, which lets a compiler put them in vector registers.
+// The loops keep this many sums apart, which lets a compiler put them in vector registers.
 constexpr size_t LANES = 16;
+// Searches compare this many logits at once.
+constexpr size_t STRETCH = 64;
 
 // The largest logit that is a number, or minus infinity.
-inline float highest(const float * logits, size_t count) {
-    float lanes[LANES];
-    std::fill_n(lanes, LANES, -INFINITY);
-    size_t whole = count / LANES * LANES;
-    for (size_t first = 0; first < whole; first += LANES) {
-        for (size_t lane = 0; lane < LANES; lane++) {
+FOR_EACH_VECTOR_WIDTH static float highest(const float * logits, size_t count) {
+    float lanes[STRETCH];
+    std::fill_n(lanes, STRETCH, -INFINITY);
+    size_t whole = count / STRETCH * STRETCH;
+    for (size_t first = 0; first < whole; first += STRETCH) {
+        for (size_t lane = 0; lane < STRETCH; lane++) {
             float logit = logits[first + lane];
             lanes[lane] = logit > lanes[lane] ? logit : lanes[lane];
         }
@@ -29,7 +38,24 @@ inline float highest(const float * logits, size_t count) {
     for (size_t token = whole; token < count; token++) {
         lanes[0] = logits[token] > lanes[0] ? logits[token] : lanes[0];
     }
-    return *std::max_element(lanes, lanes + LANES);
+    return *std::max_element(lanes, lanes + STRETCH);
+}
+
+// The first token from `token` on whose logit is at least `least`, or else `count`.
+FOR_EACH_VECTOR_WIDTH static size_t next_reaching(const float * logits, size_t count, size_t token, float least) {
+    for (; token + STRETCH <= count; token += STRETCH) {
+        uint32_t first = STRETCH;
+        for (uint32_t at = 0; at < STRETCH; at++) {
+            first = std::min<uint32_t>(first, logits[token + at] >= least ? at : STRETCH);
+        }
+        if (first < STRETCH) {
+            return token + first;
+        }
+    }
+    while (token < count && !(logits[token] >= least)) {
+        token++;
+    }
+    return token;
 }
 
 // e to the power of x, for x from -80 to 0, within 1e-5 of its size.
@@ -44,7 +70,7 @@ inline float quick_exp(float x) {
     return series * scale;
 }
 
-inline double total_weight(const float * logits, size_t count, float top, float temperature) {
+FOR_EACH_VECTOR_WIDTH static double total_weight(const float * logits, size_t count, float top, float temperature) {
     float inverse = 1 / temperature;
     double total = 0;
     for (size_t first = 0; first < count; first += 256) {
@@ -76,13 +102,16 @@ inline bool is_likelier(const llama_token_data & a, const llama_token_data & b) 
 inline void gather(const float * logits, size_t count, float least, size_t most, std::vector<llama_token_data> & found) {
     found.clear();
     for (size_t token = 0; token < count; token++) {
-        if (logits[token] >= least) {
-            found.push_back({(llama_token) token, logits[token], 0});
-            if (most && found.size() == 4 * most) {
-                std::nth_element(found.begin(), found.begin() + most - 1, found.end(), is_likelier);
-                found.resize(most);
-                least = std::nextafter(found.back().logit, INFINITY);
-            }
+        if (!(logits[token] >= least) && (token = next_reaching(logits, count, token, least)) == count) {
+            return;
+        }
+        llama_token_data & candidate = found.emplace_back();
+        candidate.id = (llama_token) token;
+        candidate.logit = logits[token];
+        if (most && found.size() == 4 * most) {
+            std::nth_element(found.begin(), found.begin() + most - 1, found.end(), is_likelier);
+            found.resize(most);
+            least = std::nextafter(found.back().logit, INFINITY);
         }
     }
 }

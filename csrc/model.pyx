@@ -37,6 +37,8 @@ cdef extern from *:
 cdef enum:
     QUANTIZE_BUFFER_BYTES = 128 << 20
     SHORT_ARRAY = 512
+    # A draft's text is tokenized in less time than it takes to get the GIL back from a busy thread.
+    SHORT_TEXT_BYTES = 256
 
 
 cdef cbool report_progress(float fraction, void* owner) noexcept with gil:
@@ -179,16 +181,16 @@ cdef class Model:
 
     def tokenize(self, bytes text not None, *, bint add_special=False, bint parse_special=True):
         cdef const char* data = text
-        cdef int32_t size = len(text), count = -(size + 8)
+        cdef int32_t size = len(text)
         cdef vector[llama_token] tokens
         try:
-            with nogil:
-                while count < 0:
-                    tokens.resize(-count)
-                    count = llama_tokenize(self.vocab, data, size, tokens.data(), -count, add_special, parse_special)
+            if size <= SHORT_TEXT_BYTES:
+                write_tokens(self.vocab, data, size, add_special, parse_special, tokens)
+            else:
+                with nogil:
+                    write_tokens(self.vocab, data, size, add_special, parse_special, tokens)
         except (RuntimeError, IndexError, ValueError) as error:
             raise InvalidArgumentError(f"This model's tokenizer cannot read the text ({error}).") from None
-        tokens.resize(count)
         return tokens
 
     def detokenize(self, vector[llama_token] tokens, *, bint special):
@@ -200,6 +202,18 @@ cdef class Model:
             text.resize(-size)
             size = llama_detokenize(self.vocab, tokens.data(), tokens.size(), &text[0], -size, False, special)
         return text.data()[:size]
+
+
+cdef int write_tokens(
+    const llama_vocab* vocab, const char* text, int32_t size, bint add_special, bint parse_special,
+    vector[llama_token]& tokens,
+) except -1 nogil:
+    cdef int32_t count = -(size + 8)
+    while count < 0:
+        tokens.resize(-count)
+        count = llama_tokenize(vocab, text, size, tokens.data(), -count, add_special, parse_special)
+    tokens.resize(count)
+    return 0
 
 
 cdef bint has_distinct_strings(const gguf_context* header, int64_t key) except -1:

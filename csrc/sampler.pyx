@@ -1,4 +1,7 @@
-"""Choosing a token from a row of logits, and llama.cpp's GBNF matcher."""
+"""Choosing a token from a row of logits, and llama.cpp's GBNF matcher.
+
+A scan of a row keeps the GIL. It takes microseconds, and getting the GIL back from a busy thread takes milliseconds.
+"""
 
 import functools
 import os
@@ -21,6 +24,7 @@ from local_inference.core.errors import GrammarError, InvalidArgumentError
 
 cdef extern from "candidates.h" namespace "candidates" nogil:
     float highest(const float*, size_t)
+    size_t next_reaching(const float*, size_t, size_t first, float least)
     double total_weight(const float*, size_t, float top, float temperature)
     void gather(const float*, size_t, float least, size_t most, vector[llama_token_data]&) except +
     void nucleus(const float*, size_t, float temperature, float top_p, vector[llama_token_data]&) except +
@@ -94,7 +98,11 @@ cdef class Sampler:
     cdef llama_sampler* chain  # NULL when greedy, which needs no candidate list.
     cdef llama_sampler* penalties  # NULL when there are none.
     cdef unordered_set[int] written
-    cdef vector[float] logits, masked
+    cdef Context context
+    cdef int row
+    cdef size_t size
+    cdef vector[float] changed  # A copy of the row, or empty while the row itself will do.
+    cdef vector[float] masked
     cdef float temperature, top_p
     cdef int top_k
     cdef bint has_nucleus  # Whether top-p looks at the whole vocabulary, where llama.cpp would sort much of it.
@@ -103,7 +111,7 @@ cdef class Sampler:
     def __cinit__(self, Model model not None, sampling):
         cdef int32_t count = 0
         cdef const llama_token* suppressed = llama_vocab_get_suppress_tokens(model.vocab, &count)
-        self.logits.resize(model.vocab_size)
+        self.size = model.vocab_size
         for token, bias in [*sampling.logit_bias.items(), *[(suppressed[i], -INFINITY) for i in range(count)]]:
             model.check_token(token)
             self.biases.push_back(llama_token_data(token, bias, 0))
@@ -133,68 +141,92 @@ cdef class Sampler:
         llama_sampler_free(self.penalties)
 
     def load(self, Context context not None, int row):
-        cdef const float* logits = context.row(row)
-        self.logits.assign(logits, logits + context.model.vocab_size)
+        """Take a row of the last batch. It can be picked from until the next batch."""
+        cdef float* logits
+        context.opened()
+        if <size_t>context.model.vocab_size != self.size:
+            raise InvalidArgumentError("The context has another vocabulary than the sampler.")
+        self.context = context
+        self.row = row
+        self.changed.clear()
+        if self.biases.empty() and self.penalties == NULL:
+            return
+        logits = self.writable_logits()
         for bias in self.biases:
-            self.logits[bias.id] += bias.logit
+            logits[bias.id] += bias.logit
         if self.penalties != NULL:
-            self.penalize()
+            self.penalize(logits)
 
-    cdef int penalize(self) except -1:
+    cdef const float* logits(self) except NULL:
+        if self.context is None:
+            raise InvalidArgumentError("No row is loaded.")
+        if self.changed.empty():
+            return self.context.row(self.row)
+        return self.changed.data()
+
+    cdef float* writable_logits(self) except NULL:
+        cdef const float* logits = self.logits()
+        if self.changed.empty():
+            self.changed.assign(logits, logits + self.size)
+        return self.changed.data()
+
+    cdef int penalize(self, float* logits) except -1:
         """llama.cpp looks up every candidate that it is given, so it gets only the tokens that were written."""
         cdef llama_token_data_array array
         self.repeats.clear()
         for token in self.written:
-            self.repeats.push_back(llama_token_data(token, self.logits[token], 0))
+            self.repeats.push_back(llama_token_data(token, logits[token], 0))
         array = llama_token_data_array(self.repeats.data(), self.repeats.size(), -1, False)
         llama_sampler_apply(self.penalties, &array)
         for repeat in self.repeats:
-            self.logits[repeat.id] = repeat.logit
+            logits[repeat.id] = repeat.logit
         return 0
 
     def ban(self, size_t token):
         """Rule `token` out of the loaded row."""
-        if token < self.logits.size():
-            self.logits[token] = -INFINITY
+        if token < self.size:
+            self.writable_logits()[token] = -INFINITY
 
     def pick(self, bytes mask=None):
         """A token of the loaded row whose bit is set in `mask`, or -1 if none has a finite logit."""
         cdef const uint8_t* bits
-        cdef const float* logits = self.logits.data()
+        cdef const float* logits = self.logits()
         cdef int token
         if mask is not None:
-            if len(mask) * 8 < self.logits.size():
+            if <size_t>len(mask) * 8 < self.size:
                 raise InvalidArgumentError("The mask is shorter than the vocabulary.")
             bits = mask
-            self.masked = self.logits
-            for token in range(<int>self.masked.size()):
-                if not bits[token >> 3] >> (token & 7) & 1:
-                    self.masked[token] = -INFINITY
+            self.masked.assign(self.size, -INFINITY)
+            for token in range(<int>self.size):
+                if bits[token >> 3] >> (token & 7) & 1:
+                    self.masked[token] = logits[token]
             logits = self.masked.data()
+        if self.chain == NULL:
+            return self.best(logits)
+        if self.has_nucleus or self.top_k:
+            return self.draw(logits)
+        # Here llama.cpp weighs every token of the vocabulary, which takes long.
         with nogil:
-            token = self.best(logits) if self.chain == NULL else self.draw(logits)
+            token = self.draw(logits)
         return token
 
     def accept(self, size_t token):
-        if self.penalties != NULL and token < self.logits.size():
+        if self.penalties != NULL and token < self.size:
             self.written.insert(token)
             llama_sampler_accept(self.penalties, token)
 
-    cdef int best(self, const float* logits) noexcept nogil:
-        cdef float top = highest(logits, self.logits.size())
-        cdef int token
-        if top > -INFINITY:
-            for token in range(<int>self.logits.size()):
-                if logits[token] == top:
-                    return token
-        return -1
+    cdef int best(self, const float* logits) noexcept:
+        cdef float top = highest(logits, self.size)
+        if top == -INFINITY:
+            return -1
+        return next_reaching(logits, self.size, 0, top)
 
     cdef int draw(self, const float* logits) except -2 nogil:
         cdef llama_token_data_array array
         if self.has_nucleus:
-            nucleus(logits, self.logits.size(), self.temperature, self.top_p, self.candidates)
+            nucleus(logits, self.size, self.temperature, self.top_p, self.candidates)
         else:
-            gather(logits, self.logits.size(), -FLT_MAX, self.top_k, self.candidates)
+            gather(logits, self.size, -FLT_MAX, self.top_k, self.candidates)
         if self.candidates.empty():
             return -1
         array = llama_token_data_array(self.candidates.data(), self.candidates.size(), -1, self.has_nucleus)
@@ -206,19 +238,22 @@ def logprobs(Context context not None, int row, int chosen, size_t count):
     """The log-probability of `chosen` in a row, and the `count` likeliest (token, log-probability) pairs."""
     cdef const float* logits = context.row(row)
     cdef vector[int] top
-    cdef int token, size = context.model.vocab_size
+    cdef int token = 0
+    cdef int size = context.model.vocab_size
     cdef size_t place, kept = max(count, 1)
     cdef double total = 0
     context.model.check_token(chosen)
-    with nogil:
-        for token in range(size):
-            place = top.size()
-            while place and logits[token] > logits[top[place - 1]]:
-                place -= 1
-            if place < kept:
-                top.insert(top.begin() + place, token)
-                top.resize(min(top.size(), kept))
-        total = log(total_weight(logits, size, logits[top[0]], 1)) + logits[top[0]]
+    while token < size:
+        place = top.size()
+        while place and logits[token] > logits[top[place - 1]]:
+            place -= 1
+        if place < kept:
+            top.insert(top.begin() + place, token)
+            top.resize(min(top.size(), kept))
+        token += 1
+        if top.size() == kept:
+            token = next_reaching(logits, size, token, logits[top.back()])
+    total = log(total_weight(logits, size, logits[top[0]], 1)) + logits[top[0]]
     return logits[chosen] - total, [(token, logits[token] - total) for token in top][:count]
 
 
@@ -230,9 +265,8 @@ def chances(Context context not None, int row, tokens):
     cdef double total
     for token in tokens:
         context.model.check_token(token)
-    with nogil:
-        top = highest(logits, size)
-        total = total_weight(logits, size, top, 1)
+    top = highest(logits, size)
+    total = total_weight(logits, size, top, 1)
     return [exp(logits[<int>token] - top) / total for token in tokens]
 
 

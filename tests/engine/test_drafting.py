@@ -1,12 +1,18 @@
 """Drafts from a small model, and drafts on an engine with several slots."""
 
+import asyncio
 import math
 import random
+import threading
+from types import SimpleNamespace
 
 import pytest
 
 from local_inference import Engine, Grammar, InvalidArgumentError, ModelLoadError, Sampling
-from local_inference.engine.llama.drafts.costs import OverlappedCosts
+from local_inference.engine.llama.decode.constraints import Constraint
+from local_inference.engine.llama.drafts import policy
+from local_inference.engine.llama.drafts.costs import OverlappedCosts, costs_for
+from local_inference.engine.llama.drafts.sources import Proposal, Written
 from local_inference.engine.llama.loading import load as loading
 from local_inference.engine.request import Guess
 
@@ -85,3 +91,39 @@ def test_a_hybrid_drafts_with_several_slots(load):
         assert [each.result().tokens for each in started] == [result.tokens for result in expected]
         accepted += sum(each.result().stats.accepted_tokens for each in started)
     assert accepted > 30
+
+
+@pytest.mark.parametrize("replies", [1, 8, 32])
+@pytest.mark.parametrize(("device", "kernels"), [("CUDA0", ""), ("Vulkan0", ""), ("CPU", "avx2"), ("CPU", "llama.cpp")])
+def test_a_guess_that_is_left_unmade_would_not_have_been_drafted(device, kernels, replies):
+    costs = costs_for(device=device, kernels=kernels, file_type="2", output_share=0.1, bits_per_weight=4.5)
+    least = policy.least_useful_chance(costs, replies, replies)
+
+    def draft(first_chance):
+        """After its first token, the source is all but sure for ever, and it pays no heed to what is of use."""
+        source = SimpleNamespace(
+            cost=0, propose=lambda written, _: [Proposal(0, 0.99999 if written.tokens else first_chance)]
+        )
+        drafter = policy.Drafter(SimpleNamespace(pieces=[b"a"]), costs, [source], set(), forces=True)
+        return drafter.draft(Written([], "", Constraint(), 0), policy.Room(replies, 100, 100, replies))
+
+    assert draft(min(least, 1) * 0.99) == []
+    if device != "CPU":
+        assert draft(least * 1.05) != []
+
+
+def test_an_event_loop_gets_each_steps_text_before_the_next_step_is_planned(load):
+    first_text_was_read = threading.Event()
+    in_time = []
+
+    def predictor(text):
+        if text:
+            in_time.append(first_text_was_read.wait(10))
+        return []
+
+    async def read():
+        async for _ in reply(load(), "x", 0, grammar=LETTERS, predictor=predictor):
+            first_text_was_read.set()
+
+    asyncio.run(read())
+    assert in_time and all(in_time)

@@ -6,25 +6,26 @@ import os
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterator
-from contextlib import suppress
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from local_inference.core.errors import EngineClosedError
+from local_inference.core.waiters import Waiters, wake_all
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 NewItem = TypeVar("NewItem")
 NewResult = TypeVar("NewResult")
 
-# Windows delivers Ctrl-C only between waits.
-_WAIT_SECONDS = 0.2
-
 
 class Feed(Generic[Item, Result]):
-    """The writing end of a stream. No call blocks on a reader."""
+    """The writing end of a stream. No call blocks on a reader.
+
+    One that writes to many feeds may add to their `items` itself, and then wake all their `readers` at once.
+    """
 
     def __init__(self) -> None:
         self.items: deque[Item] = deque()
+        self.readers = Waiters()
         self.done = False
         self.cancelled = False
         # Runs in any thread, and in finalizers, so it must take no lock.
@@ -32,11 +33,10 @@ class Feed(Generic[Item, Result]):
         self._process = os.getpid()
         self._result: Result
         self._error: BaseException | None = None
-        self._wakers: set[Callable[[], None]] = set()
 
     def put(self, item: Item) -> None:
         self.items.append(item)
-        self._wake()
+        wake_all([self.readers])
 
     def finish(self, result: Result) -> None:
         self._result = result
@@ -58,54 +58,31 @@ class Feed(Generic[Item, Result]):
 
     def wait(self, ready: Callable[[], object]) -> None:
         """Block until `ready()`. An interruption cancels the work."""
-        event = threading.Event()
-        self._wakers.add(event.set)
         try:
-            while not ready():
-                self._check_process()
-                event.wait(_WAIT_SECONDS)
-                event.clear()
+            self.readers.wait(lambda: self._is_ready(ready))
         except BaseException:
             self.cancel()
             raise
-        finally:
-            self._wakers.discard(event.set)
 
     async def await_(self, ready: Callable[[], object]) -> None:
-        import asyncio
-
-        loop = asyncio.get_running_loop()
-        event = asyncio.Event()
-
-        def wake() -> None:
-            with suppress(RuntimeError):  # The reader's loop may have closed.
-                loop.call_soon_threadsafe(event.set)
-
-        self._wakers.add(wake)
         try:
-            while not ready():
-                self._check_process()
-                await event.wait()
-                event.clear()
+            await self.readers.await_(lambda: self._is_ready(ready))
         except BaseException:
             self.cancel()
             raise
-        finally:
-            self._wakers.discard(wake)
 
     def _mark_done(self) -> None:
         self.done = True
         # A stream that is kept must not keep the engine's weights.
         self.on_cancel = lambda: None
-        self._wake()
+        wake_all([self.readers])
 
-    def _check_process(self) -> None:
+    def _is_ready(self, ready: Callable[[], object]) -> bool:
+        if ready():
+            return True
         if os.getpid() != self._process:
             raise EngineClosedError("This stream was started before a fork, and goes on only in the parent.")
-
-    def _wake(self) -> None:
-        for wake in self._wakers.copy():
-            wake()
+        return False
 
 
 class Stream(Generic[Item, Result]):
@@ -289,7 +266,7 @@ class _StreamIterator(Generic[Item]):
         self._stream.cancel()
 
     def _ready(self) -> bool:
-        return bool(self._stream._unread()) or self._stream.done
+        return bool(self._stream._unread()) or self._stream._feed.done
 
     def _take(self, end: type[Exception]) -> Item:
         if unread := self._stream._unread():

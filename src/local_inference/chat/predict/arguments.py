@@ -60,6 +60,7 @@ class ArgumentGuesser:
         self._source = source
         self._notation = notation
         self._joints: dict[tuple[Field | None, Field | None], str] = {}
+        self._known_moves: dict[tuple[Field | None, tuple[Field, ...], bool], list[Move]] = {}
 
     def guesses(self, written: str) -> Iterator[Guess]:
         """The rest of the call, of which `written` is the start."""
@@ -127,8 +128,13 @@ class ArgumentGuesser:
         return values
 
     def _moves(self, field: Field | None, seen: list[Field], used: list[str]) -> list[Move]:
+        state = (field, tuple(seen), self._source.has_unused_number(used))
+        if state not in self._known_moves:
+            self._known_moves[state] = self._weigh_moves(*state)
+        return self._known_moves[state]
+
+    def _weigh_moves(self, field: Field | None, seen: tuple[Field, ...], spare_number: bool) -> list[Move]:
         """Keys mostly come in the schema's order. Optional ones come when the user has spoken of them."""
-        spare_number = self._source.has_unused_number(used)
         moves = []
         reach = 1.0
         if field and field.is_array:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -26,6 +26,7 @@ _NAME = re.compile(r"(?:(?<=[\w,:] )|\b(?=[A-Z]\w+ [A-Z]))[A-Z][\w-]+(?:(?: of)?
 _CODE = re.compile(r"(?<![\w@.:/-])(?:\w+(?:[@.:/-]+\w+)+|[A-Za-z]*\d\w+(?: [A-Z]\w+)*)")
 _EXAMPLE_WITH_COMMA = re.compile(r"[A-Z]\w+, [A-Z]")
 _WORD_END = re.compile(r"""(?<=[^\s.,;:!?'"])(?=[.,;:!?'"]*(?:\s|$))""")
+_AFTER_A_WORD_CHARACTER = re.compile(r"(?<=\w)")
 _FILLERS = frozenset(
     "a an and are as at be by can for from has have i if in is it me my of on or that the to was with".split()  # noqa: SIM905
 )
@@ -93,6 +94,7 @@ class Source:
         self._text = text
         self._recent = text[-_SALIENT_CHARACTERS:]
         self.stems = stems(self._recent)
+        self._stems_of = cache(stems)
 
     def values(self, field: Field, typed: str, used: Sequence[str]) -> Weighted:
         """Values for `field`, of which `typed` is the start, after the values in `used`."""
@@ -112,7 +114,7 @@ class Source:
         return len(own & self.stems) / len(own) if own else 0.0
 
     def has_unused_number(self, used: Sequence[str]) -> bool:
-        return any(_bare(text) not in map(_bare, used) for _, text in self._number_places)
+        return not self._bare_numbers <= set(map(_bare, used))
 
     @property
     def numbers(self) -> list[str]:
@@ -125,6 +127,14 @@ class Source:
             (match.start(), str(_NUMBER_WORDS.index(match[0]) + 1)) for match in _NUMBER_WORD.finditer(self._recent)
         ]
         return sorted(digits + words)[-_MAX_PLACES:]
+
+    @cached_property
+    def _bare_numbers(self) -> set[str]:
+        return set(map(_bare, self.numbers))
+
+    @cached_property
+    def _lowered_text(self) -> str:
+        return _lowered(self._text)
 
     @cached_property
     def _name_places(self) -> list[tuple[int, str, float]]:
@@ -152,7 +162,8 @@ class Source:
             else:
                 weight = weight * rank
                 rank = max(rank * 0.55, 0.3) if field.kind == "string" else max(rank * 0.2, 0.08)
-            if own & stems(self._recent[max(at - _NEARBY_CHARACTERS, 0) : at + len(text) + _NEARBY_CHARACTERS // 2]):
+            nearby = self._recent[max(at - _NEARBY_CHARACTERS, 0) : at + len(text) + _NEARBY_CHARACTERS // 2]
+            if own & self._stems_of(nearby):
                 weight *= 2.5
             weighted.append((text, weight))
         return weighted
@@ -174,10 +185,21 @@ class Source:
 
     def _spans(self, field: Field, typed: str) -> Weighted:
         """Stretches of the text that start as `typed` does. A phrase tends to end at a stop or a filler word."""
-        places = re.finditer(rf"(?<!\w){re.escape(typed)}", self._text, re.IGNORECASE)
+        places = islice(self._places_after(typed), _MAX_PLACES)
         has_commas = bool(_EXAMPLE_WITH_COMMA.search(field.description))
-        spans = [span for at in islice(places, _MAX_PLACES) for span in self._endings(typed, at.end(), has_commas)]
+        spans = [span for at in places for span in self._endings(typed, at, has_commas)]
         return _normalized(spans, 0.92)
+
+    def _places_after(self, typed: str) -> Iterator[int]:
+        """Where `typed` ends, wherever it starts a word, in any case. A pattern would take longer to compile."""
+        wanted = _lowered(typed)
+        at = 0
+        while (at := self._lowered_text.find(wanted, at)) >= 0:
+            if _AFTER_A_WORD_CHARACTER.match(self._text, at):
+                at += 1
+            else:
+                at += len(wanted)
+                yield at
 
     def _endings(self, typed: str, at: int, has_commas: bool) -> Iterator[tuple[str, float]]:
         text = self._text[at - 1 : at + 160]
@@ -202,6 +224,11 @@ class Source:
                 ends = 0.2 if last.islower() else 0.1
             yield span, going_on * ends
             going_on *= 1 - ends
+
+
+def _lowered(text: str) -> str:
+    """With each character in its place. The dotted capital I is the only one that `lower` makes into two."""
+    return text.replace("İ", "i").lower()
 
 
 def _bare(value: str) -> str:

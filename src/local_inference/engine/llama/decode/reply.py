@@ -54,7 +54,7 @@ class ReplyJob(Job):
         self._hidden = tokenizer.control_ids - kept
         self._constraint = grammars.start(request.grammar, self._ends, self._hidden)
         self._sampler = Sampler(tokenizer.model, request.sampling)
-        self._text = ReplyText(request.stop, request.chunk_tokens, self.feed.put)
+        self._text = ReplyText(request.stop, request.chunk_tokens, self.feed.items.append)
         # A forced token has no logits, so no log-probability either.
         self._forces = speculate and request.logprobs is None
         prompt_text = request.prompt.text if isinstance(request.prompt, Prompt) else ""
@@ -97,7 +97,7 @@ class ReplyJob(Job):
         if self._drafts and tokens > 0 and not self._constraint.is_complete():
             text = self._text.written + "".join(map(self._tokenizer.spell, self._held))
             written = Written(self.tokens[len(self.prompt.tokens) :], text, self._constraint, slot.number)
-            self._draft = self._drafter.draft(written, room._replace(tokens=tokens))
+            self._draft = self._drafter.draft(written, Room(room.used, tokens, room.outputs, room.replies))
         return self._draft
 
     def advance(self, slot: Slot, rows: Mapping[int, int]) -> None:
@@ -116,12 +116,13 @@ class ReplyJob(Job):
             token, chance = self._sample(rows[len(self.tokens) - 1])
             self._write([token], chance=chance)
             self._apply_cutoff()
-            if self._forces and self._reason is None:
-                self._write(self._constraint.take_forced(), forced=True)
+            if self._forces and self._reason is None and (forced := self._constraint.take_forced()):
+                self._write(forced, forced=True)
         self._drafter.learn(self.tokens[start:])
-        self._drafted += len(draft)
-        self._accepted += common_length(self.tokens[start:], draft)
-        self._draft = []
+        if draft:
+            self._drafted += len(draft)
+            self._accepted += common_length(self.tokens[start:], draft)
+            self._draft = []
         if self._reason is not None:
             self.feed.finish(self._result("cancelled" if self.feed.cancelled else self._reason))
 

@@ -12,6 +12,7 @@ from functools import partial
 from local_inference._native.backend import release_threads
 from local_inference._native.context import EVALUATED, NO_ROOM
 from local_inference.core.errors import EngineClosedError, GenerationError
+from local_inference.core.waiters import wake_all
 from local_inference.engine.llama.cache.parking import Parking
 from local_inference.engine.llama.cache.slot import Slot
 from local_inference.engine.llama.cache.slots import Slots
@@ -206,6 +207,8 @@ class Scheduler:
             for run in step.runs if status == EVALUATED else ():
                 self._guarded(run.slot, partial(step.apply, run, first_row))
                 first_row += len(run.tokens)
+            # Readers that were woken sooner would take the GIL from the other runs. Now they work during the next pass.
+            wake_all(run.job.feed.readers for run in step.runs if run.job.feed.items)
         self._sweep()
 
     def _slots_to_serve(self) -> dict[Slot, Job]:

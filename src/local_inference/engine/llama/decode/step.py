@@ -60,6 +60,8 @@ class DecodeStep:
         outputs = MAX_OUTPUTS - sum(len(run.outputs) for run in self.runs)
         for run in writing:
             draft = run.job.draft(run.slot, Room(self.size, self._spare(run, size), outputs, len(writing)))
+            if not draft:
+                continue
             run.outputs += [run.known + index for index, step in enumerate(draft) if step.needs_logits]
             run.tokens += [step.token for step in draft]
             outputs -= sum(step.needs_logits for step in draft)

@@ -21,8 +21,8 @@ def _chance(matched: str, doubt: float) -> float:
     return min(0.92, weight**2 / (weight**2 + doubt))
 
 
-def copy_guesses(prompt: str, reply: str) -> Iterator[Guess]:
-    """The words that followed the latest place where the longest end of `reply` stood before."""
+def copy_guesses(prompt: str, reply: str, least: float) -> Iterator[Guess]:
+    """The words that followed the latest place where the longest end of `reply` stood before, if likely enough."""
     prompt = prompt[-_SEARCHED_CHARACTERS:]
     reply = reply[-_SEARCHED_CHARACTERS:]
     history = prompt + reply
@@ -33,8 +33,8 @@ def copy_guesses(prompt: str, reply: str) -> Iterator[Guess]:
             break
         source = at + length
         matched = length
-    if matched:
-        doubt = _RECENT_DOUBT if source > len(prompt) - _RECENT_CHARACTERS else _OLDER_DOUBT
+    doubt = _RECENT_DOUBT if source > len(prompt) - _RECENT_CHARACTERS else _OLDER_DOUBT
+    if matched and _chance(history[source - matched : source], doubt) >= least:
         unseen_markup = {sign for sign in _MARKUP if sign not in reply}
         for word in GUESSED_WORD.findall(history, source, source + _LOOKAHEAD)[:-1]:
             chance = _chance(history[source - matched : source], doubt)

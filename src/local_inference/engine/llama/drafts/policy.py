@@ -1,5 +1,6 @@
 """Following a reply's draft sources through its grammar, and deciding how many guesses are worth their place."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence, Set
 from typing import NamedTuple
@@ -32,6 +33,21 @@ class Room(NamedTuple):
     replies: int = 1
 
 
+@functools.lru_cache(1024)
+def least_useful_chance(costs: BatchCosts, used: int, replies: int) -> float:
+    """No draft pays whose first token has a lower chance, even if all after it are sure."""
+    lengths = range(1, MAX_DRAFT_TOKENS + 1)
+    cheapest = min((costs.of(used + length) - costs.of(used)) / length for length in lengths)
+    if_sampled = (cheapest + costs.per_output) / _unguessed_cost(costs, replies)
+    if_forced = cheapest / costs.per_token
+    return max(min(if_sampled, if_forced), MIN_CHANCE)
+
+
+def _unguessed_cost(costs: BatchCosts, replies: int) -> float:
+    """What a token costs when it has to be sampled in a pass of its own."""
+    return costs.of(replies) / replies
+
+
 class Drafter:
     """Drafts for one reply. It depends on nothing but that reply, so the same request drafts the same way.
 
@@ -52,10 +68,12 @@ class Drafter:
     def draft(self, written: Written, room: Room) -> list[Drafted]:
         """The run of tokens after those `written` that saves the most time on average."""
         costs = self._costs
-        trust = min(self._hits / self._expected_hits, 1.0)
-        # What a token costs when it has to be sampled in a pass of its own.
-        unguessed = costs.of(room.replies) / room.replies
         guessed = self._guessed = []
+        least = least_useful_chance(costs, room.used, room.replies)
+        if least >= 1:
+            return []
+        trust = min(self._hits / self._expected_hits, 1.0)
+        unguessed = _unguessed_cost(costs, room.replies)
         gains = [0.0]
         reach = 1.0
         saved = costs.of(room.used)
@@ -67,7 +85,7 @@ class Drafter:
                 return 0
             return reach * _USUAL_CHANCE * trust * unguessed - (costs.of(size + 1) - costs.of(size))
 
-        for step in self._walk(written, next_token_is_worth):
+        for step in self._walk(written, least, next_token_is_worth):
             guessed.append(step)
             if step.chance < 1:
                 reach *= step.chance * trust
@@ -89,9 +107,9 @@ class Drafter:
             if step.chance < 1:
                 self._hits += 1
 
-    def _walk(self, written: Written, worth: Callable[[], float]) -> Iterator[Drafted]:
+    def _walk(self, written: Written, least: float, worth: Callable[[], float]) -> Iterator[Drafted]:
         """Guessed tokens that the grammar allows, each followed by those that it then forces."""
-        if not written.constraint.can_branch or not (guesses := self._next_guesses(written, worth())):
+        if not written.constraint.can_branch or not (guesses := self._next_guesses(written, least, worth())):
             return
         branch = written.constraint.branch()
         while guesses and guesses[-1].token not in self._ends:
@@ -107,15 +125,15 @@ class Drafter:
             written = Written([*written.tokens, *run], written.text + text, branch, written.slot_number)
             guesses = _after_forced(guesses, run[1:])
             if not (guesses and branch.allows(guesses[-1].token)):
-                guesses = self._next_guesses(written, worth())
+                guesses = self._next_guesses(written, MIN_CHANCE, worth())
 
-    def _next_guesses(self, written: Written, worth: float) -> list[Proposal]:
+    def _next_guesses(self, written: Written, least: float, worth: float) -> list[Proposal]:
         """Last first: those of the cheapest source that is confident and that the grammar allows, or else the best."""
         best: list[Proposal] = []
         for source in self._sources:
             if source.cost > max(worth, 0):
                 break
-            proposed = source.propose(written)
+            proposed = source.propose(written, least)
             is_better = proposed and (not best or proposed[0].chance > best[0].chance)
             if is_better and written.constraint.allows(proposed[0].token):
                 best = proposed

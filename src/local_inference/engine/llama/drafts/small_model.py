@@ -55,6 +55,6 @@ class DraftModelSource:
         self._model = model
         self._prompt = text_tokens(prompt)  # It guesses without seeing the images.
 
-    def propose(self, written: Written) -> list[Proposal]:
+    def propose(self, written: Written, least: float) -> list[Proposal]:
         guess = self._model.guess(written.slot_number, [*self._prompt, *written.tokens])
         return [guess] if guess else []

@@ -41,7 +41,8 @@ class DraftSource(Protocol):
     cost: float
     """What proposing one token takes, as a share of a one-token pass."""
 
-    def propose(self, written: Written) -> list[Proposal]: ...
+    def propose(self, written: Written, least: float) -> list[Proposal]:
+        """The next tokens. They are of no use if the first has a chance below `least`."""
 
 
 def _while_likely(guesses: Iterable[Guess]) -> Iterator[Guess]:
@@ -62,12 +63,14 @@ class _TextSource:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
 
-    def _as_tokens(self, guessed: Iterable[Guess]) -> list[Proposal]:
+    def _as_tokens(self, guessed: Iterable[Guess], least: float) -> list[Proposal]:
         """Each guess's chance goes to the token that holds its first byte."""
-        guesses = list(_while_likely(guessed))
-        text = "".join(guess.text for guess in guesses)
-        if not text or guesses[0].chance < MIN_CHANCE:
+        likely = _while_likely(guessed)
+        first = next(likely, None)
+        if first is None or first.chance < least:
             return []
+        guesses = [first, *likely]
+        text = "".join(guess.text for guess in guesses)
         proposals = []
         index = guess_start = token_end = 0
         for token in self._tokenizer.encode_continuation(text):
@@ -88,9 +91,9 @@ class PredictorSource(_TextSource):
         super().__init__(tokenizer)
         self._predictor = predictor
 
-    def propose(self, written: Written) -> list[Proposal]:
+    def propose(self, written: Written, least: float) -> list[Proposal]:
         try:
-            return self._as_tokens(self._predictor(written.text)) if self._predictor else []
+            return self._as_tokens(self._predictor(written.text), least) if self._predictor else []
         except Exception:
             logger.warning("A predictor failed. The reply goes on without it.", exc_info=True)
             self._predictor = None
@@ -104,13 +107,13 @@ class CopySource(_TextSource):
         super().__init__(tokenizer)
         self._prompt = prompt
 
-    def propose(self, written: Written) -> list[Proposal]:
-        return self._as_tokens(copy_guesses(self._prompt, written.text))
+    def propose(self, written: Written, least: float) -> list[Proposal]:
+        return self._as_tokens(copy_guesses(self._prompt, written.text, least), least)
 
 
 class GrammarSource(_TextSource):
     """Text that the grammar forces, where the model may still cut it into tokens in several ways."""
 
-    def propose(self, written: Written) -> list[Proposal]:
+    def propose(self, written: Written, least: float) -> list[Proposal]:
         forced = written.constraint.forced_bytes().decode(errors="ignore")
-        return self._as_tokens([Guess(forced, _FORCED_BYTES_CHANCE)])
+        return self._as_tokens([Guess(forced, _FORCED_BYTES_CHANCE)], least) if forced else []
