@@ -1,5 +1,7 @@
 import os
 import signal
+from contextlib import suppress
+from pathlib import Path
 
 import public_data
 import pytest
@@ -20,6 +22,18 @@ def ctrl_c_interrupts():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def skip_without_links(tmp_path_factory):
+    """Windows lets only some users make symbolic links, and Wine 8 only pretends to. A test that makes one skips."""
+    link = tmp_path_factory.mktemp("links") / "link"
+    with suppress(OSError):
+        link.symlink_to(__file__)
+    with pytest.MonkeyPatch.context() as patch:
+        if not link.is_symlink():
+            patch.setattr(Path, "symlink_to", lambda *_, **__: pytest.skip("No symbolic link can be made here."))
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """The folder of public test data, fetched on first use and verified."""
@@ -28,6 +42,16 @@ def corpus():
     except (requests.ConnectionError, requests.Timeout) as error:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
         give_up(f"The public test data could not be fetched, and LOCAL_INFERENCE_TEST_DATA names no copy: {error}")
+
+
+@pytest.fixture(scope="session")
+def picture():
+    """Makes a small image of one colour. The same colour and size give the same image."""
+    import PIL.Image
+
+    from local_inference import Image
+
+    return lambda colour, size=(60, 40): Image(PIL.Image.new("RGB", size, colour))
 
 
 @pytest.fixture(scope="session")

@@ -28,7 +28,9 @@ def notes():
 def test_every_untrusted_tool_asks_even_if_it_claims_to_be_read_only(make, notes, say):
     assistant = make(ADD, "Added.", ToolCall("count"), tools=notes)
     assert say(assistant, "Add milk").question.call == ADD
-    assert say(assistant, "yes").calls[0].result == "milk has 3 stars\n[image image/png]"
+    assert (
+        say(assistant, "yes").calls[0].result == "milk has 3 stars\n[image image/png]\n\n[an image that cannot be read]"
+    )
     assert say(assistant, "Count").question
 
 
@@ -64,12 +66,17 @@ def test_closing_ends_the_server(make):
     assert isinstance(assistant.run_tool("count").error.cause, MCPServerError)
 
 
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 def test_over_http(make):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     server = psutil.Popen([*COMMAND, str(port)], stderr=subprocess.DEVNULL)
     try:
-        while not any(connection.status == "LISTEN" for connection in server.net_connections()):
+        while not is_listening(port):
             assert server.poll() is None
             time.sleep(0.1)
         with MCPToolkit(f"http://127.0.0.1:{port}/mcp", trusted=True) as toolkit:

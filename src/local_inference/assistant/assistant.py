@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from local_inference.assistant.conversation.editor import ConversationEditor
@@ -16,8 +17,9 @@ from local_inference.assistant.errors import SnapshotError
 from local_inference.assistant.runtime.autosave import ConversationSaver
 from local_inference.assistant.runtime.model_holder import ModelHolder, ModelLike
 from local_inference.assistant.runtime.prompt_setup import PromptSetup
-from local_inference.assistant.runtime.runner import TurnRunner
+from local_inference.assistant.runtime.runner import DeferredRequest, TurnRunner
 from local_inference.assistant.runtime.state import Listener, State, StatePublisher
+from local_inference.assistant.runtime.workers import running_loop
 from local_inference.assistant.settings import AssistantOptions, ModelOptions, SettingOptions, Settings, split_options
 from local_inference.assistant.tools.toolkit import Tools, Toolset
 from local_inference.assistant.turns.turn import HostCall, TurnRequest, TypedMessage
@@ -26,6 +28,7 @@ from local_inference.chat.messages import ToolCall
 from local_inference.chat.options import ToolChoice, choose
 from local_inference.core.checks import check_type, encode_text
 from local_inference.core.errors import InvalidArgumentError
+from local_inference.core.image import ImageSource, ImageSources, as_images, image_sources
 from local_inference.core.stream import Stream
 from local_inference.system.progress import Progress
 
@@ -87,12 +90,13 @@ class Assistant:
 
     # Turns.
 
-    def send(self, text: str, *, tool_choice: ToolChoice = "auto") -> Outcome:
+    def send(self, text: str = "", *, images: ImageSources = (), tool_choice: ToolChoice = "auto") -> Outcome:
         """Take a turn and wait for its end. A turn that fails or cannot start says so in its outcome.
 
+        Each of `images` is an `Image`, or what one is made from. One that cannot be read raises `ImageError`.
         `tool_choice` can forbid calls in this turn ("none"), or make it begin with one ("required", or a tool).
         """
-        return self._runner.start(self._request(text, tool_choice), "blocking").result()
+        return self._runner.start(self._request(text, tool_choice, images), "blocking").result()
 
     def act(self, action: Action) -> Outcome:
         """Answer the question or offer that `action` belongs to."""
@@ -102,25 +106,29 @@ class Assistant:
         """Answer the open question or offer."""
         return self._runner.start(self._confirmation(yes), "blocking").result()
 
-    def edit(self, message: UserItem, text: str) -> Outcome:
+    def edit(self, message: UserItem, text: str, *, images: ImageSources | None = None) -> Outcome:
         """Send `text` in place of an earlier `message`, and drop all that followed it.
 
-        It is rejected as `too_late` if a side effect has happened since.
+        It keeps its images, unless others are given. It is rejected as `too_late` if a side effect has happened since.
         """
-        return self._runner.start(self._request(Edit(message, text)), "blocking").result()
+        return self._runner.start(self._request(Edit(message, text, images)), "blocking").result()
 
     def regenerate(self) -> Outcome:
         """Replace the last reply with another. Calls that have run are kept, and none runs again."""
         return self._runner.start(Regenerate(), "blocking").result()
 
     def stream(
-        self, message: str | Action | Edit | Regenerate, *, tool_choice: ToolChoice = "auto"
+        self,
+        message: str | Action | Edit | Regenerate = "",
+        *,
+        images: ImageSources = (),
+        tool_choice: ToolChoice = "auto",
     ) -> Stream[Event, Outcome]:
         """Start a turn, and give its events as they come. Leaving or dropping the stream stops the turn."""
-        return self._runner.start(self._request(message, tool_choice), "streamed")
+        return self._runner.start(self._request(message, tool_choice, images), "streamed")
 
-    async def asend(self, text: str, *, tool_choice: ToolChoice = "auto") -> Outcome:
-        return await self._runner.start(self._request(text, tool_choice), "awaited")
+    async def asend(self, text: str = "", *, images: ImageSources = (), tool_choice: ToolChoice = "auto") -> Outcome:
+        return await self._runner.start(self._request(text, tool_choice, images), "awaited")
 
     async def aact(self, action: Action) -> Outcome:
         return await self._runner.start(self._request(action), "awaited")
@@ -254,23 +262,32 @@ class Assistant:
         self._setup.refresh()
 
     def _request(
-        self, message: str | Action | Edit | Regenerate, tool_choice: ToolChoice = "auto"
-    ) -> TurnRequest | Rejection:
+        self, message: str | Action | Edit | Regenerate, tool_choice: ToolChoice = "auto", images: ImageSources = ()
+    ) -> TurnRequest | DeferredRequest | Rejection:
+        sources = image_sources(images)
+        if sources and isinstance(message, Action | Edit | Regenerate):
+            raise InvalidArgumentError("images go with a text. An edit takes its own: Edit(message, text, images).")
         if isinstance(message, Regenerate):
             return message
-        if isinstance(message, Edit):
-            check_type("The message to edit", message.message, UserItem)
-            check_type("A message", message.text, str)
-            return replace(message, text=encodable(message.text)) if message.text.strip() else "empty"
         if isinstance(message, Action):
             check_type("An action's yes", message.yes, bool)
             return message
-        check_type("A message", message, str)
-        if not message.strip():
+        request: Edit | TypedMessage
+        if isinstance(message, Edit):
+            check_type("The message to edit", message.message, UserItem)
+            check_type("A message", message.text, str)
+            sources = image_sources(message.message.images if message.images is None else message.images)
+            request = replace(message, text=encodable(message.text))
+        else:
+            check_type("A message", message, str)
+            # A yes belongs to the question that was open when it was given.
+            waiting = self.state.question or self.state.offer
+            request = TypedMessage(
+                encodable(message), waiting.id if waiting else None, self._checked_choice(tool_choice)
+            )
+        if not (sources or request.text.strip()):
             return "empty"
-        # A yes belongs to the question that was open when it was given.
-        waiting = self.state.question or self.state.offer
-        return TypedMessage(encodable(message), waiting.id if waiting else None, self._checked_choice(tool_choice))
+        return partial(_with_images, request, sources) if running_loop() else _with_images(request, sources)
 
     def _checked_choice(self, choice: ToolChoice) -> ToolChoice:
         """One of the three modes, or the names of the tools that may be called."""
@@ -283,6 +300,10 @@ class Assistant:
         check_type("yes", yes, bool)
         waiting = self.state.question or self.state.offer
         return Action(waiting.id, yes) if waiting else "no_question"
+
+
+def _with_images(request: Edit | TypedMessage, sources: tuple[ImageSource, ...]) -> TurnRequest:
+    return replace(request, images=as_images(sources))
 
 
 def _host_call(name: str, arguments: Mapping[str, Any] | None, confirmed: bool) -> HostCall:

@@ -1,6 +1,6 @@
 """A message's content as parts: texts and images in order, and their form in OpenAI's chat API."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from local_inference.chat.errors import MessageError
@@ -43,15 +43,24 @@ def parts_of(content: str, images: Sequence[Image], offsets: Sequence[int]) -> l
     return parts
 
 
-def without_images(result: Any, images: list[Image], depth: int = _SEARCHED_DEPTH) -> Any:
+def without_images(result: Any, images: list[Image]) -> Any:
     """A tool's result, with each image in its lists and dicts moved to `images` and named by its number there."""
-    if is_image(result):
-        images.append(Image(result))
+
+    def moved(picture: Any) -> str:
+        images.append(Image(picture))
         return f"image {len(images)}"
+
+    return with_images_named(result, moved)
+
+
+def with_images_named(result: Any, name: Callable[[Any], str], depth: int = _SEARCHED_DEPTH) -> Any:
+    """A tool's result, with what `name` gives in the place of each image in its lists and dicts."""
+    if is_image(result):
+        return name(result)
     if depth and isinstance(result, dict):
-        return {key: without_images(item, images, depth - 1) for key, item in result.items()}
+        return {key: with_images_named(item, name, depth - 1) for key, item in result.items()}
     if depth and type(result) in (list, tuple):
-        return [without_images(item, images, depth - 1) for item in result]
+        return [with_images_named(item, name, depth - 1) for item in result]
     return result
 
 

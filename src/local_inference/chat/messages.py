@@ -16,7 +16,7 @@ from local_inference.chat.json_values import json_text
 from local_inference.core import exact_json
 from local_inference.core.checks import check_type
 from local_inference.core.errors import ImageError
-from local_inference.core.image import Image, ImageSource, is_image
+from local_inference.core.image import Image, ImageSources, as_images, is_image
 
 Role = Literal["system", "user", "assistant", "tool"]
 ROLES = get_args(Role)
@@ -108,22 +108,22 @@ class Message:
         return cls("system", content)
 
     @classmethod
-    def user(cls, content: str, images: ImageSource | Iterable[ImageSource] = ()) -> Message:
+    def user(cls, content: str, images: ImageSources = ()) -> Message:
         """What the user says, after any `images`: each an `Image`, or what one is made from."""
-        return cls("user", content, images=_as_images(images))
+        return cls("user", content, images=as_images(images))
 
     @classmethod
     def assistant(cls, content: str = "", tool_calls: Iterable[ToolCall] = (), reasoning: str = "") -> Message:
         return cls("assistant", content, reasoning, tool_calls)  # type: ignore[arg-type]
 
     @classmethod
-    def tool(cls, call: ToolCall, result: object, images: ImageSource | Iterable[ImageSource] = ()) -> Message:
+    def tool(cls, call: ToolCall, result: object, images: ImageSources = ()) -> Message:
         """What `call` returned, after any `images`. Anything but a string is written as JSON.
 
         An `Image` or a Pillow image is shown too, if it is the result or is in the result's lists and dicts.
         """
         _check("The call of a result", call, ToolCall)
-        shown = list(_as_images(images))
+        shown = list(as_images(images))
         rest = without_images(result, shown)
         if is_image(result):
             result = ""
@@ -204,11 +204,6 @@ def as_messages(conversation: Conversation) -> list[Message]:
         except (MessageError, ImageError) as error:
             raise type(error)(f"messages[{index}]: {error}") from None
     return messages
-
-
-def _as_images(sources: Any) -> tuple[Image, ...]:
-    is_one = isinstance(sources, str | bytes | bytearray | memoryview) or not isinstance(sources, Iterable)
-    return tuple(map(Image, [sources] if is_one else sources))
 
 
 def _function_of(call: Mapping[str, Any]) -> Any:

@@ -1,10 +1,13 @@
 """`batch` and `embed`: many inputs in, one line of JSON out for each."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -32,17 +35,32 @@ from local_inference.cli.options import (
 from local_inference.cli.progress import progress_bar
 from local_inference.cli.reports import json_line, reply_fields
 from local_inference.core.errors import GenerationError, LocalInferenceError, PromptTooLongError
+from local_inference.core.image import as_images
+from local_inference.core.prompt import Prompt
 from local_inference.engine.open import open_engine
 from local_inference.engine.request import DEFAULT_MAX_TOKENS
 from local_inference.server.settings import default_slots
 
+if TYPE_CHECKING:
+    from local_inference.chat.model import ChatModel
+
 _TEXTS_AT_A_TIME = 256
-_LINE_FORMS = 'Write a string, a list of messages, or an object with "prompt" or "messages" and, if you like, "id".'
+_LINE_FORMS = (
+    'Write a string, a list of messages, or an object with "prompt" or "messages" and, if you like, "id". '
+    'A "prompt" may have "images", a list of files.'
+)
 
 
 class _InputLine(NamedTuple):
     labels: dict[str, Any]
     messages: list[Message]
+    image_files: list[str]
+
+    def conversation(self) -> Iterator[Message]:
+        """Its files are read only now, so that a long batch does not hold every image in memory."""
+        *earlier, last = self.messages
+        yield from earlier
+        yield replace(last, images=as_images(self.image_files)) if self.image_files else last
 
 
 def batch(
@@ -70,16 +88,18 @@ def batch(
     slots = slots or default_slots(model)
     engine_options = {"slots": slots, "context_tokens": context_tokens, "threads": threads, "prefix_store": False}
     engine_options["parked_bytes"] = 0  # No conversation of a batch returns.
-    with load_model(model, template, **engine_options) as loaded, _counter(len(entries)) as count:
-        outcomes = loaded.batch((entry.messages for entry in entries), progress=count, **options)
-        for entry, outcome in zip(entries, outcomes, strict=True):
-            if isinstance(outcome, LocalInferenceError):
-                report = {"error": str(outcome)}
-            else:
-                report = reply_fields(outcome, must_be_whole=bool(tools or schema))
-            if report["error"] is not None:
-                failures += 1
-            print(json_line(entry.labels | report), flush=True)
+    with load_model(model, template, **engine_options) as loaded:
+        _load_projector(loaded, entries)
+        with _counter(len(entries)) as count:
+            outcomes = loaded.batch((entry.conversation() for entry in entries), progress=count, **options)
+            for entry, outcome in zip(entries, outcomes, strict=True):
+                if isinstance(outcome, LocalInferenceError):
+                    report = {"error": str(outcome)}
+                else:
+                    report = reply_fields(outcome, must_be_whole=bool(tools or schema))
+                if report["error"] is not None:
+                    failures += 1
+                print(json_line(entry.labels | report), flush=True)
     if failures:
         raise GenerationError(f'{failures} of {len(entries)} conversations failed; see "error" in their lines.')
 
@@ -120,18 +140,39 @@ def embed(
 
 def _input_line(file: Path, number: int, value: Any, system: str) -> _InputLine:
     labels: dict[str, Any] = {"line": number}
+    image_files = []
     with blamed_on(f"{file}, line {number}"):
         if isinstance(value, dict):
+            if "images" in value and "messages" not in value:
+                image_files = _checked_files(value.pop("images"))
+                value.setdefault("prompt", "")
             labels |= {"id": value.pop("id")} if "id" in value else {}
             if list(value) not in (["prompt"], ["messages"]):
                 raise ValueError(f"It has the keys {list(value)!r:.100}. {_LINE_FORMS}")
             (value,) = value.values()
-        if not value or not isinstance(value, str | list):
+        if image_files and not isinstance(value, str):
+            raise ValueError('A "prompt" that has "images" must be a string.')
+        if not (value or image_files) or not isinstance(value, str | list):
             raise ValueError(f"It has no conversation. {_LINE_FORMS}")
         messages = as_messages(value)
     if system and messages[0].role != "system":
         messages = [Message.system(system), *messages]
-    return _InputLine(labels, messages)
+    return _InputLine(labels, messages, image_files)
+
+
+def _checked_files(files: Any) -> list[str]:
+    if not isinstance(files, list) or not all(isinstance(file, str) for file in files):
+        raise ValueError('"images" must be a list of files.')
+    as_images(files)
+    return files
+
+
+def _load_projector(model: ChatModel, entries: list[_InputLine]) -> None:
+    """Do it first, so that its download has the terminal to itself, and a failure is not repeated for each line."""
+    images = (image for entry in entries for message in entry.conversation() for image in message.images)
+    if image := next(images, None):
+        with progress_bar():
+            model.engine.tokenize(Prompt.of(image))
 
 
 @contextmanager

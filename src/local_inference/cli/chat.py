@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from local_inference.cli.attachments import Attachments
 from local_inference.cli.inputs import InputError, load_tools_and_toolkits
 from local_inference.cli.options import (
     ContextTokens,
+    ImageFiles,
     MaxTokens,
     ModelName,
     SystemMessage,
@@ -23,7 +25,10 @@ from local_inference.cli.options import (
     ToolsFile,
     load_model,
 )
+from local_inference.cli.progress import progress_bar
 from local_inference.cli.terminal import printable
+from local_inference.core.errors import InvalidArgumentError
+from local_inference.core.image import as_images
 from local_inference.delivery.resolve import DEFAULT_MODEL
 from local_inference.engine.request import DEFAULT_MAX_TOKENS
 
@@ -31,12 +36,13 @@ if TYPE_CHECKING:
     from local_inference.assistant.assistant import Assistant
     from local_inference.assistant.conversation.store import FileStore
 
-_HELP = "/new starts again, and /quit or Ctrl-D leaves. Ctrl-C stops a reply."
+_HELP = "/image FILE attaches an image, /new starts again, and /quit or Ctrl-D leaves. Ctrl-C stops a reply."
 _ITEMS_ON_RESUME = 12
 
 
 def chat(
     model: ModelName = DEFAULT_MODEL,
+    images: ImageFiles = None,
     system: SystemMessage = "",
     tools: ToolsFile = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the latest saved conversation.")] = False,
@@ -59,6 +65,7 @@ def chat(
     # What can be refused is refused before the model is downloaded.
     offered = load_tools_and_toolkits(tools)
     Toolset(offered)
+    first_images = as_images(images or ())
     conversation = conversation or (_latest(store) if resume else None)
     if conversation:
         store.load(conversation)
@@ -76,9 +83,13 @@ def chat(
             texts=ITALIAN if italian else ENGLISH,
         ) as assistant,
     ):
+        attachments = Attachments(loaded.engine.info)
+        attachments.add(first_images)
         if conversation:
             assistant.resume(conversation)
-        _converse(assistant)
+        _converse(assistant, attachments)
+        if attachments.images:
+            print(f"{len(attachments.images)} attached image(s) were not sent.", file=sys.stderr)
         if save and assistant.state.items:
             print(f"Saved. Go on with --resume, or --id {assistant.state.conversation_id}", file=sys.stderr)
 
@@ -90,7 +101,7 @@ def _latest(store: FileStore) -> str:
     return saved[0].id
 
 
-def _converse(assistant: Assistant) -> None:
+def _converse(assistant: Assistant, attachments: Attachments) -> None:
     from local_inference.cli.transcript import TranscriptView
 
     view = TranscriptView()
@@ -104,11 +115,30 @@ def _converse(assistant: Assistant) -> None:
             assistant.new_conversation()
         elif command == "/help":
             print(_HELP)
+        elif command.partition(" ")[0] == "/image":
+            _attach(attachments, line.strip().partition(" ")[2].strip())
         elif sys.stdin.isatty():
             with suppress(KeyboardInterrupt):
-                assistant.send(line)
+                _send(assistant, line, attachments)
         else:
-            assistant.send(line)
+            _send(assistant, line, attachments)
+
+
+def _attach(attachments: Attachments, argument: str) -> None:
+    try:
+        print(attachments.command(argument), file=sys.stderr)
+    except InvalidArgumentError as error:
+        # A script would go on to ask about an image that is not there.
+        if not sys.stdin.isatty():
+            raise
+        print(printable(str(error)), file=sys.stderr)
+
+
+def _send(assistant: Assistant, text: str, attachments: Attachments) -> None:
+    images = attachments.images
+    attachments.images = []
+    with progress_bar():
+        assistant.send(text, images=images)
 
 
 def _lines(assistant: Assistant) -> Iterator[str]:

@@ -77,16 +77,18 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
                 yield number, value
 
 
-def read_prompt(argument: str | None) -> str:
+def read_prompt(argument: str | None, *, is_optional: bool = False) -> str:
     """The argument itself, or standard input where it is absent or `-`."""
+    if argument is None and sys.stdin.isatty():
+        if is_optional:
+            return ""
+        raise InputError("Give a prompt, as an argument or on standard input.")
     if argument is None or argument == "-":
-        if argument is None and sys.stdin.isatty():
-            raise InputError("Give a prompt, as an argument or on standard input.")
         if isinstance(sys.stdin, io.TextIOWrapper):
             sys.stdin.reconfigure(encoding="utf-8-sig", errors="strict", newline=None)
         with blamed_on("Standard input"):
             argument = _bounded(sys.stdin.read(MAX_TEXT_CHARACTERS + 1)).strip("\n")
-    if not argument.strip():
+    if not (argument.strip() or is_optional):
         raise InputError("The prompt is empty.")
     return argument
 

@@ -24,6 +24,9 @@ ToolsFile = Annotated[
 TemplateFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A chat template to use in place of the model's.")
 ]
+ImageFiles = Annotated[
+    list[str] | None, typer.Option("--image", metavar="FILE", help="An image for the message. Repeat it for more.")
+]
 SystemMessage = Annotated[str, typer.Option(metavar="TEXT", help="The system message.", show_default=False)]
 Think = Annotated[bool, typer.Option("--think", help="Let the model reason first.")]
 MaxTokens = Annotated[int, typer.Option(min=1, help="The most tokens in a reply.")]
@@ -50,7 +53,7 @@ def reply_options(
 
 
 def load_model(name: str, template: Path | None = None, **engine_options: Any) -> ChatModel:
-    """Load a model for chat, and show the progress of any download."""
+    """Load a model for chat, and show the progress of any download, its projector's included."""
     from local_inference.chat.model import ChatModel
 
     text = read_text(template) if template else None

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from local_inference.cli.terminal import printable
@@ -55,14 +55,28 @@ class _StageDisplay:
             self._bar.start()
         self._bar.update(self._bar.task_ids[0], completed=progress.done)
 
+    def reset(self) -> None:
+        self.close()
+        self._titles.clear()
+
     def close(self) -> None:
         if self._bar is not None:
             self._bar.stop()
             self._bar = None
 
 
+# A terminal has room for one bar, whichever model reports to it.
+_display = _StageDisplay()
+
+
 @contextmanager
 def progress_bar() -> Iterator[ProgressCallback]:
-    """Yields a `progress` callback that draws on standard error, or writes a line per stage if that is no terminal."""
-    with closing(_StageDisplay()) as display:
-        yield display.update
+    """Yields a `progress` callback that draws on standard error, or writes a line per stage if that is no terminal.
+
+    A model keeps the callback for its projector. Another such block around its first image takes that bar away if
+    the download fails.
+    """
+    try:
+        yield _display.update
+    finally:
+        _display.reset()

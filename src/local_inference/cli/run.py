@@ -14,6 +14,7 @@ from local_inference.chat.syntax.types import TextDelta
 from local_inference.cli.inputs import InputError, read_prompt
 from local_inference.cli.options import (
     ContextTokens,
+    ImageFiles,
     MaxTokens,
     ModelName,
     SystemMessage,
@@ -25,6 +26,7 @@ from local_inference.cli.options import (
     load_model,
     reply_options,
 )
+from local_inference.cli.progress import progress_bar
 from local_inference.cli.reports import call_fields, cut_off_notice, json_line, reply_fields
 from local_inference.cli.terminal import printable
 from local_inference.core.errors import GenerationError
@@ -44,6 +46,7 @@ def run(
     prompt: Annotated[
         str | None, typer.Argument(help="The message; read from standard input if absent or '-'.")
     ] = None,
+    images: ImageFiles = None,
     system: SystemMessage = "",
     tools: ToolsFile = None,
     schema: Annotated[Path | None, typer.Option(metavar="FILE", help="A JSON Schema that the answer must fit.")] = None,
@@ -61,18 +64,21 @@ def run(
     runs_tools = any(tool.function for tool in options["tools"])
     if schema and runs_tools:
         raise InputError("--schema goes with tools from a JSON file, not with Python tools that are run.")
-    text = read_prompt(prompt)
+    message = Message.user(read_prompt(prompt, is_optional=bool(images)), images or ())
 
-    with load_model(model, template, context_tokens=context_tokens, threads=threads, idle_prefill=False) as loaded:
-        report = (_converse if runs_tools else _reply)(loaded, system, text, options, quiet=as_json)
+    with (
+        load_model(model, template, context_tokens=context_tokens, threads=threads, idle_prefill=False) as loaded,
+        progress_bar(),
+    ):
+        report = (_converse if runs_tools else _reply)(loaded, system, message, options, quiet=as_json)
     if as_json:
         print(json_line(report))
     if report["error"]:
         raise GenerationError(report["error"])
 
 
-def _reply(model: ChatModel, system: str, text: str, options: dict[str, Any], *, quiet: bool) -> _Report:
-    messages = [Message.system(system), Message.user(text)] if system else [Message.user(text)]
+def _reply(model: ChatModel, system: str, message: Message, options: dict[str, Any], *, quiet: bool) -> _Report:
+    messages = [Message.system(system), message] if system else [message]
     # A value that does not fit is reported as the error, and not in the output too.
     stream = model.stream(messages, explain=False, **options)
     # JSON that is still to be validated must not reach a pipe.
@@ -91,13 +97,13 @@ def _reply(model: ChatModel, system: str, text: str, options: dict[str, Any], *,
     return report
 
 
-def _converse(model: ChatModel, system: str, text: str, options: dict[str, Any], *, quiet: bool) -> _Report:
+def _converse(model: ChatModel, system: str, message: Message, options: dict[str, Any], *, quiet: bool) -> _Report:
     from local_inference import Assistant
 
     calls: dict[int, CallItem] = {}
     stats: list[_Report] = []
     with Assistant(model, system=system, **options) as assistant:
-        stream = assistant.stream(text)
+        stream = assistant.stream(message.content, images=message.images)
         while True:
             if not quiet:
                 _show_text(stream)
@@ -110,11 +116,13 @@ def _converse(model: ChatModel, system: str, text: str, options: dict[str, Any],
             question = printable(outcome.question.text) if quiet else "Go ahead?"
             stream = assistant.stream(yes if typer.confirm(question, err=True) else no)
     error = None
-    if outcome.question:
+    if outcome.rejected:
+        error = outcome.reply
+    elif outcome.question:
         error = f"{outcome.question.call.name} was not run: it needs a yes, and standard input is not a terminal."
     elif outcome.error:
         # A tool's exception may hold secrets, so only the log, on standard error, has it.
-        cause = outcome.error.cause if outcome.error.code == "model_error" else None
+        cause = outcome.error.cause if outcome.error.code in ("model_error", "no_projector") else None
         error = outcome.error.message + (f" ({cause})" if cause else "")
     elif undone := [item for item in calls.values() if item.code in _LEFT_UNDONE]:
         error = " ".join(f"{item.call.name} was not run. {item.result}" for item in undone)

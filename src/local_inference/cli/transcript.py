@@ -10,6 +10,7 @@ from local_inference.assistant.runtime.state import State
 from local_inference.assistant.turns.wording import spell
 from local_inference.chat.syntax.types import ReasoningDelta, TextDelta
 from local_inference.cli.terminal import printable
+from local_inference.core.image import Image
 
 _RESULT_CHARACTERS = 300
 
@@ -40,8 +41,8 @@ class TranscriptView:
     def replay(self, items: Iterable[Item]) -> None:
         for item in items:
             match item:
-                case UserItem(text=text):
-                    typer.echo(f"> {printable(text)}")
+                case UserItem(text=text, images=images):
+                    typer.echo(" ".join([">", *map(_label, images), printable(text)]).rstrip())
                 case ReplyItem(text=text):
                     typer.echo(printable(text))
                 case NoticeItem(text=text):
@@ -64,3 +65,7 @@ class TranscriptView:
         if self._writing:
             typer.echo()
         self._writing = None
+
+
+def _label(image: Image) -> str:
+    return "[missing image]" if image.is_missing else f"[image, {image.width} x {image.height}]"

@@ -8,9 +8,10 @@ import os
 import re
 import stat
 import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import unquote
 
 from local_inference.core.checks import as_path, check_type, shown
@@ -19,12 +20,15 @@ from local_inference.core.errors import ImageError
 if TYPE_CHECKING:
     import PIL.Image
     from pydantic_core import CoreSchema
+    from pydantic_core.core_schema import SerializationInfo, ValidationInfo
 
 MAX_IMAGE_BYTES = 64 * 2**20
+DIGEST = re.compile(r"[0-9a-f]{64}")
 _DATA_URL = re.compile(r"data:[^,]{0,200};base64,", re.IGNORECASE)
 _OTHER_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 ImageSource: TypeAlias = "Image | str | os.PathLike[str] | bytes | bytearray | memoryview | PIL.Image.Image"
+ImageSources: TypeAlias = "ImageSource | Iterable[ImageSource]"
 
 
 @dataclass(frozen=True, init=False)
@@ -62,11 +66,24 @@ class Image:
         """From `data:image/png;base64,...` and nothing else, so that it reads no file whatever it is given."""
         return cls(_bytes_of_data_url(url))
 
+    @classmethod
+    def missing(cls, digest: str) -> Image:
+        """Holds the place of a saved conversation's image whose file is gone or damaged. It has only its digest."""
+        image = object.__new__(cls)
+        vars(image).update(data=b"", media_type="", width=0, height=0, digest=digest)
+        return image
+
+    @property
+    def is_missing(self) -> bool:
+        return not self.data
+
     def to_data_url(self) -> str:
+        check_present(self)
         return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
 
     def to_pillow(self) -> PIL.Image.Image:
         """What a model is shown: the image upright and in RGB, with white behind what is transparent."""
+        check_present(self)
         picture: PIL.Image.Image = _decoding().pixels_of(self.data)
         return picture
 
@@ -75,16 +92,49 @@ class Image:
         """Pydantic reads and writes an image as a data URL."""
         from pydantic_core import core_schema
 
-        return core_schema.no_info_plain_validator_function(
-            lambda value: value if isinstance(value, cls) else cls.from_data_url(value),
-            serialization=core_schema.plain_serializer_function_ser_schema(cls.to_data_url),
+        return core_schema.with_info_plain_validator_function(
+            _validated, serialization=core_schema.plain_serializer_function_ser_schema(_serialized, info_arg=True)
         )
+
+
+@dataclass(frozen=True)
+class ImagesByDigest:
+    """As Pydantic's `context`, it has each image written as its digest, for which `find` gives the image back."""
+
+    find: Callable[[str], Image] = Image.missing
+
+
+def check_present(image: Image) -> None:
+    if image.is_missing:
+        raise ImageError(f"The file of the saved image {image.digest} is missing or damaged.")
+
+
+def image_sources(sources: Any) -> tuple[ImageSource, ...]:
+    """One source or several, as a tuple. Nothing is read yet."""
+    is_one = isinstance(sources, str | bytes | bytearray | memoryview) or not isinstance(sources, Iterable)
+    return (sources,) if is_one else tuple(sources)
+
+
+def as_images(sources: ImageSources) -> tuple[Image, ...]:
+    return tuple(map(Image, image_sources(sources)))
 
 
 def is_image(value: object) -> bool:
     """Whether it is an `Image` or a Pillow image. There is none of the second kind unless Pillow has been imported."""
     pillow = sys.modules.get("PIL.Image")
     return isinstance(value, Image) or (pillow is not None and isinstance(value, pillow.Image))
+
+
+def _validated(value: Any, info: ValidationInfo) -> Image:
+    if isinstance(value, Image):
+        return value
+    if isinstance(info.context, ImagesByDigest) and isinstance(value, str) and DIGEST.fullmatch(value):
+        return info.context.find(value)
+    return Image.from_data_url(value)
+
+
+def _serialized(image: Image, info: SerializationInfo) -> str:
+    return image.digest if isinstance(info.context, ImagesByDigest) else image.to_data_url()
 
 
 def _decoding() -> ModuleType:

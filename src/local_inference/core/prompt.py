@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from local_inference.core.checks import check_int, check_type
 from local_inference.core.errors import ImageError, InvalidArgumentError
-from local_inference.core.image import Image
+from local_inference.core.image import Image, check_present
 
 IMAGE_SIGN = "\N{OBJECT REPLACEMENT CHARACTER}"
 """Holds an image's place in a prompt's text. Wherever the prompt lists no image, it is an ordinary character."""
@@ -67,6 +67,7 @@ class Prompt:
         for position, image in self.images:
             check_int("An image's position", position, earliest, len(self.text) - 1)
             check_type("An image", image, Image)
+            check_present(image)
             if self.text[position] != IMAGE_SIGN:
                 raise InvalidArgumentError("An image's place in the text must hold U+FFFC. Prompt.of puts it there.")
             if position < self.lasting:

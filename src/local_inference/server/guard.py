@@ -7,18 +7,18 @@ import hmac
 import ipaddress
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 from local_inference.core.checks import check_int, string_tuple
 from local_inference.core.errors import InvalidArgumentError
+from local_inference.server.body_sizes import MAX_BODY_BYTES
 from local_inference.server.errors import ApiError
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MAX_BODY_BYTES = 8 << 20
 BODY_SECONDS = 60.0
 _HOST = re.compile(r"(\[[0-9a-f:.]+\]|[\w.-]+)(?::\d{1,5})?")
 _REMOTE_CLIENT = (
@@ -39,6 +39,7 @@ class Guard:
     header must name loopback or one of `allowed_hosts` (`"*"` is any), which stops DNS rebinding; a key with no such
     list allows any. With neither, the client must also be on this machine. An Origin header must be the app's own or
     one of `allowed_origins`. `error_body` spells the refusal of a request, by default in OpenAI's shape.
+    `body_bytes_by_path` has the paths whose limit is not `max_body_bytes`.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Guard:
         allowed_origins: str | Iterable[str] = (),
         public_paths: str | Iterable[str] = (),
         max_body_bytes: int = MAX_BODY_BYTES,
+        body_bytes_by_path: Mapping[str, int] | None = None,
         error_body: ErrorBody = openai_error_body,
     ) -> None:
         check_api_key(api_key)
@@ -62,6 +64,7 @@ class Guard:
         self.origins = as_origins(allowed_origins)
         self._public = string_tuple("public_paths", public_paths)
         self._max_body_bytes = max_body_bytes
+        self._body_bytes_by_path = dict(body_bytes_by_path or {})
         self._error_body = error_body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -75,7 +78,7 @@ class Guard:
         elif refusal:
             await refusal.response(self._error_body(refusal, scope))(scope, receive, send)
         else:
-            exchange = _BoundedExchange(scope, receive, send, self._error_body, self._max_body_bytes, BODY_SECONDS)
+            exchange = _BoundedExchange(scope, receive, send, self._error_body, self._body_limit(scope), BODY_SECONDS)
             await exchange.run(self.app)
 
     def _refusal(self, scope: Scope, headers: dict[str, str]) -> ApiError | None:
@@ -91,14 +94,16 @@ class Guard:
             remedy = "--allow-origin URL (allowed_origins= in Python)"
             message = f"The Origin {origin!r:.100} is not allowed. If it is yours, start the server with {remedy}."
             return ApiError(403, message, code="origin_not_allowed")
-        is_public = scope["path"].removeprefix(scope.get("root_path", "")) in self._public
-        if self._key and not is_public and not _has_key(headers, self._key):
+        if self._key and _own_path(scope) not in self._public and not _has_key(headers, self._key):
             message = "Send the API key as 'Authorization: Bearer KEY' or 'x-api-key: KEY'."
             return ApiError(401, message, code="invalid_api_key", headers={"www-authenticate": "Bearer"})
         length = headers.get("content-length", "")
-        if length.isdecimal() and float(length) > self._max_body_bytes:
-            return _too_large(self._max_body_bytes)
+        if length.isdecimal() and float(length) > self._body_limit(scope):
+            return _too_large(self._body_limit(scope))
         return None
+
+    def _body_limit(self, scope: Scope) -> int:
+        return self._body_bytes_by_path.get(_own_path(scope), self._max_body_bytes)
 
     def _host_allowed(self, host: str) -> bool:
         name = _name_in(host)
@@ -185,6 +190,11 @@ def is_loopback(host: str) -> bool:
     except ValueError:
         return host == "localhost"
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def _own_path(scope: Scope) -> str:
+    """The path within the app, wherever that is mounted."""
+    return str(scope["path"].removeprefix(scope.get("root_path", "")))
 
 
 def _name_in(host: str) -> str:

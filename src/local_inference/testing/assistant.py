@@ -136,12 +136,13 @@ def scripted_assistant(
     family: str | Syntax | None = None,
     tools: Tools = (),
     store: FileStore | None = None,
+    sees: bool = True,
     **options: Unpack[AssistantOptions],
 ) -> ScriptedAssistant:
     """A real assistant, with `options` as for `Assistant`, whose model gives one line of `script` for each reply.
 
     A line that the real grammar would refuse, or a script that runs out, raises `ScriptError`. Load options that
-    only matter to real weights, such as `threads`, have no effect.
+    only matter to real weights, such as `threads`, have no effect. The model takes images if it `sees`.
     """
     settings, load_options = split_options(options)
     prefix_store = load_options.get("prefix_store")
@@ -152,6 +153,7 @@ def scripted_assistant(
         grammar_options=load_options.get("grammar_options"),
         context_tokens=load_options.get("context_tokens") or _CONTEXT_TOKENS,
         prefix_store=prefix_store if isinstance(prefix_store, StateStore) else None,
+        sees=sees,
     )
     return ScriptedAssistant(model, tools=tools, store=store, **settings)
 

@@ -365,3 +365,23 @@ def test_edit_and_regenerate(connect):
     assert client.post("edit", id=0, old_text="Hi", text="Hey").status_code == 202
     client.until("turn_ended", reply="Three.")
     assert [item.text for item in assistant.state.items] == ["Hey", "Three."]
+
+
+def test_images_are_sent_served_and_kept_by_an_edit(connect, picture, tmp_path):
+    red = picture("red")
+    (tmp_path / "red.png").write_bytes(red.data)
+    assistant = scripted_assistant(["Red.", "Still red."])
+    client = connect(assistant)
+    for url in (str(tmp_path / "red.png"), f"{client.url}features", "data:image/png;base64,AAAA"):
+        assert refusal(client.post("send", text="", images=[{"url": url}])) == (400, "invalid_image")
+    # Base64 may be broken into lines, which makes this body larger than any text may be.
+    assert client.post("send", text="", images=[{"url": red.to_data_url() + "\n" * 2**20}]).status_code == 202
+    view = {"digest": red.digest, "width": 60, "height": 40, "is_missing": False}
+    assert client.until("item", kind="user")["images"] == [view]
+    client.until("turn_ended")
+    served = requests.get(f"{client.url}images/{red.digest}", timeout=30)
+    assert (served.content, served.headers["content-type"]) == (red.data, "image/png")
+    assert refusal(requests.get(f"{client.url}images/{'0' * 64}", timeout=30)) == (404, "image_not_found")
+    assert client.post("edit", id=0, old_text="", text="And?").status_code == 202
+    client.until("turn_ended")
+    assert (assistant.state.items[0].text, assistant.state.items[0].images) == ("And?", (red,))

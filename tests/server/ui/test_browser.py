@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -63,7 +64,7 @@ def embedded(source="/chat", attributes=""):
 def wait_for_the_turn(page):
     """A reply or a question shows a moment before its turn ends, and until then the page starts no other."""
     expect(page.locator(".composer .send")).to_be_visible()
-    expect(page.locator(".composer button").first).to_be_enabled()
+    expect(page.locator(".composer button.primary").first).to_be_enabled()
 
 
 def say(page, text):
@@ -342,3 +343,83 @@ def test_saved_conversations_on_a_dark_italian_phone(visit, serve, notes, tmp_pa
     }"""
     english, italian = page.evaluate(keys)
     assert english == italian
+
+
+def image_file(name, data, kind="image/png"):
+    return {"name": name, "mimeType": kind, "buffer": data}
+
+
+def transfer(page, event, name, data, kind="image/png"):
+    """Pastes a file in the message box, or drops it there."""
+    page.get_by_role("textbox").evaluate(
+        """(box, [event, name, bytes, type]) => {
+          const data = new DataTransfer();
+          data.items.add(new File([new Uint8Array(bytes)], name, { type }));
+          const options = { bubbles: true, cancelable: true, clipboardData: data, dataTransfer: data };
+          box.dispatchEvent(event === "paste" ? new ClipboardEvent(event, options) : new DragEvent(event, options));
+        }""",
+        [event, name, list(data), kind],
+    )
+
+
+def expect_colours(page, colours):
+    """The thumbnails are drawn a moment after their items."""
+    read = "(all) => all.map((canvas) => [...canvas.getContext('2d').getImageData(5, 5, 1, 1).data].slice(0, 3))"
+    deadline = time.monotonic() + 20
+    while (drawn := page.locator(".pictures canvas").evaluate_all(read)) != colours:
+        assert time.monotonic() < deadline, drawn
+        page.wait_for_timeout(50)
+
+
+def test_images_are_attached_pasted_and_dropped_and_outlast_a_reload(visit, serve, picture, tmp_path):
+    def shoot():
+        """Take a photo."""
+        return picture("yellow")
+
+    red, lime, blue = map(picture, ["red", "lime", "blue"])
+    store = FileStore(tmp_path)
+    assistant = scripted_assistant([ToolCall("shoot"), "Four colours."], tools=[shoot], store=store)
+    page = visit(serve(chat_app(assistant, api_key="key")))
+    complaints = []
+    page.on("console", lambda message: "Content Security Policy" in message.text and complaints.append(message.text))
+    page.get_by_label("API key").fill("key")
+    page.keyboard.press("Enter")
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Attach images").click()
+    chooser.value.set_files([image_file("red.png", red.data), image_file("<b>bad.png", b"junk")])
+    transfer(page, "paste", "lime.png", lime.data)
+    transfer(page, "drop", "blue.png", blue.data)
+    transfer(page, "drop", "notes.txt", b"text", "text/plain")
+    expect(page.get_by_role("alert")).to_have_text("notes.txt is not an image.")
+    expect(page.locator(".attachments .note")).to_have_text("4 images are attached.")
+    say(page, "")
+    expect(page.get_by_role("alert")).to_contain_text("<b>bad.png cannot be read.")
+    page.get_by_role("button", name="Remove <b>bad.png").click()
+    say(page, "")
+    expect(page.locator(".answer")).to_contain_text("Four colours.")
+    expect(page.locator(".attachments li")).to_have_count(0)
+    assert assistant.state.items[0].images == (red, lime, blue)
+    colours = [[255, 0, 0], [0, 255, 0], [0, 0, 255], [255, 255, 0]]
+    expect_colours(page, colours)
+    page.reload()
+    expect_colours(page, colours)
+    expect(page.get_by_role("img", name="Your image 2 of 3")).to_be_visible()
+    expect(page.get_by_role("img", name="Image 1 of 1 from shoot")).to_be_visible()
+
+    next(tmp_path.rglob(f"{red.digest}.png")).unlink()
+    assistant.resume(assistant.state.conversation_id)
+    expect(page.locator(".absent")).to_have_text("This image's file is missing or damaged")
+    assert complaints == []
+
+
+def test_a_model_that_cannot_see_is_named_and_the_message_is_kept(visit, serve, picture):
+    page = visit(serve(chat_app(scripted_assistant(sees=False))), locale="it-IT")
+    wait_for_the_turn(page)
+    expect(page.get_by_role("button", name="Allega immagini")).to_be_hidden()
+    transfer(page, "paste", "rosso.png", picture("red").data)
+    expect(page.locator(".attachments .note")).to_have_text("scripted non può vedere le immagini.")
+    say(page, "Che colore è?")
+    expect(page.get_by_role("alert")).to_have_text("scripted non può vedere le immagini.")
+    expect(page.get_by_role("textbox")).to_have_value("Che colore è?")
+    page.get_by_label("Lingua").select_option("en")
+    expect(page.get_by_role("button", name="Remove rosso.png")).to_be_visible()

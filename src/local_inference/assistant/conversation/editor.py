@@ -1,7 +1,7 @@
 """The conversation while it changes. Each change leaves a new snapshot, and an event that tells of it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -41,6 +41,7 @@ from local_inference.assistant.conversation.texts import Texts
 from local_inference.chat.json_values import encodable
 from local_inference.chat.messages import Message
 from local_inference.chat.syntax.types import TextDelta
+from local_inference.core.image import Image
 
 # The notes that wait for the next message may be as long as this many results.
 _NOTED_RESULTS = 4
@@ -79,14 +80,14 @@ class ConversationEditor:
     def update_work(self, **fields: Any) -> None:
         self._update(work=replace(self.work, **fields))
 
-    def add_user_message(self, text: str) -> None:
-        self._add(UserItem(len(self.now.items), text), screen=None, last_answer=None)
+    def add_user_message(self, text: str, images: tuple[Image, ...] = ()) -> None:
+        self._add(UserItem(len(self.now.items), text, images=images), screen=None, last_answer=None)
 
-    def add_editable_message(self, text: str, *, may_call: bool) -> None:
+    def add_editable_message(self, text: str, images: tuple[Image, ...], *, may_call: bool) -> None:
         now = self.now
         list_ids = tuple(listing.id for listing in now.lists)
         start = MessageStart(len(now.items), now.forgotten + len(now.history), now.notes, list_ids, may_call)
-        self.add_user_message(text)
+        self.add_user_message(text, images)
         self._update(starts=(*now.starts, start)[-MAX_EDITABLE_MESSAGES:])
 
     def bar_going_back(self) -> None:
@@ -171,9 +172,9 @@ class ConversationEditor:
             self.add_notice(self.texts.forgot, "forgot")
         self.set_history(history)
 
-    def open_exchange(self, notes: tuple[str, ...], message: str, context_line: str = "") -> None:
+    def open_exchange(self, notes: tuple[str, ...], message: str, context_line: str, images: tuple[Image, ...]) -> None:
         """Start an exchange with one message, whose `notes` stand for those that wait."""
-        first = Message.user(joined(context_line, *notes, message))
+        first = Message.user(joined(context_line, *notes, message), images)
         history = (*self.now.history, Exchange((first,), context_line))
         self._update(history=history, work=PendingWork(self.now.notes, self.now.lists, message=message), notes=())
 
@@ -182,7 +183,7 @@ class ConversationEditor:
         if context != self.work.context:
             first, *rest = self._exchanged
             start = first.content.removesuffix(joined(self.work.context, self.work.message)).removesuffix("\n\n")
-            self._rewrite_exchange(Message.user(joined(start, context, self.work.message)), *rest)
+            self._rewrite_exchange(replace(first, content=joined(start, context, self.work.message)), *rest)
             self.update_work(context=context)
 
     def tell_model(self, message: Message) -> None:
@@ -227,14 +228,20 @@ class ConversationEditor:
         return begun
 
     def settle(
-        self, step: CallStep, status: CallStatus, result: str, code: str | None = None, listing: Listing | None = None
+        self,
+        step: CallStep,
+        status: CallStatus,
+        result: str,
+        code: str | None = None,
+        listing: Listing | None = None,
+        images: Sequence[Image] = (),
     ) -> CallItem:
         """Give the first of the open steps its result. The app's own calls stay out of the open exchange."""
         result = self._cut(result)
         if step.origin != "host":
-            self.tell_model(Message.tool(step.call, result))
+            self.tell_model(Message.tool(step.call, result, images))
             self._update(work=replace(self.work, steps=self.work.steps[1:]), question=None)
-        return self._show_call(step, status, result, code, listing)
+        return self._show_call(step, status, result, code, listing, tuple(images))
 
     def skip(self, step: CallStep, code: str, message: str, status: CallStatus = "skipped") -> CallItem:
         return self.settle(step, status, self.texts.result_skipped.format(code=code, message=message), code)
@@ -284,6 +291,7 @@ class ConversationEditor:
             self.decline_all()
         if not self.now.question:
             self.abandon(self.texts.stopped)
+        self._tell_of_missing_images()
         self._changes = [(ConversationChanged(snapshot.id), self.now)]
         self.outdate_screens()
 
@@ -313,6 +321,12 @@ class ConversationEditor:
         """The messages of the open exchange."""
         return self.now.history[-1].messages
 
+    def _tell_of_missing_images(self) -> None:
+        count = sum(image.is_missing for image in self.now.images.values())
+        text = self.texts.images_missing.format(count=count)
+        if count and not any(isinstance(item, NoticeItem) and item.text == text for item in self.now.items):
+            self.add_notice(text, "images_missing")
+
     def _last_answer(self) -> LastAnswer | None:
         """How to have the open exchange answered anew. The app's own words, and those for a broken call, stand."""
         if not (self.work.ran and self.work.needs_answer):
@@ -335,11 +349,20 @@ class ConversationEditor:
         result: str = "",
         code: str | None = None,
         listing: Listing | None = None,
+        images: tuple[Image, ...] = (),
     ) -> CallItem:
         """Add or update the step's item. It holds a copy of the call, so that no listener can change what runs."""
         place = self._place_of(step)
         item = CallItem(
-            place, deepcopy(step.call), step.origin, status, result, code, listing, confidence=step.confidence
+            place,
+            deepcopy(step.call),
+            step.origin,
+            status,
+            result,
+            code,
+            listing,
+            confidence=step.confidence,
+            images=images,
         )
         self.calls[place] = item
         event = ItemAdded(item) if step.item_id is None else ItemChanged(item)

@@ -11,9 +11,20 @@ from local_inference.core.result import Stats
 from local_inference.system.progress import Progress
 
 Phase = Literal["no_model", "loading", "idle", "asking", "writing", "running", "closed"]
-Rejection = Literal["busy", "no_model", "closed", "empty", "no_question", "stale", "unconfirmed", "too_late"]
+Rejection = Literal[
+    "busy", "no_model", "closed", "empty", "no_question", "stale", "unconfirmed", "too_late", "cannot_see"
+]
 FailureCode = Literal[
-    "stopped", "cut_off", "too_long", "model_error", "tool_error", "timeout", "already_run", "hook_error", "not_saved"
+    "stopped",
+    "cut_off",
+    "too_long",
+    "model_error",
+    "tool_error",
+    "timeout",
+    "already_run",
+    "hook_error",
+    "not_saved",
+    "no_projector",
 ]
 
 

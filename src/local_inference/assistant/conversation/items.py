@@ -9,6 +9,7 @@ from local_inference.chat.messages import ToolCall
 from local_inference.core import exact_json
 from local_inference.core.checks import check_type, encode_text
 from local_inference.core.errors import InvalidArgumentError
+from local_inference.core.image import Image
 
 Origin = Literal["model", "follow_up", "offer", "host"]
 CallStatus = Literal["asking", "running", "done", "error", "skipped", "declined", "unknown"]
@@ -73,9 +74,12 @@ class Screen:
 
 @dataclass(frozen=True)
 class UserItem:
+    """What the user sent. With `images`, the text may be empty."""
+
     id: int
     text: str
     kind: Literal["user"] = "user"
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,7 @@ class CallItem:
     """A call and what came of it. `result` is the text for the model; `code` names an error, or why it did not run.
 
     `confidence` is the chance, from 0 to 1, that a call of the model's is the one that the user wanted.
+    `images` are those that the tool returned.
     """
 
     id: int
@@ -106,11 +111,15 @@ class CallItem:
     listing: Listing | None = None
     kind: Literal["call"] = "call"
     confidence: float | None = None
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
 class NoticeItem:
-    """A note in the transcript. Its `code` is that of a failed turn's error, or `recorded`, `moved` or `forgot`."""
+    """A note in the transcript.
+
+    Its `code` is that of a failed turn's error, or `recorded`, `moved`, `forgot` or `images_missing`.
+    """
 
     id: int
     text: str
@@ -119,6 +128,10 @@ class NoticeItem:
 
 
 Item: TypeAlias = UserItem | ReplyItem | CallItem | NoticeItem
+
+
+def images_of(item: Item) -> tuple[Image, ...]:
+    return item.images if isinstance(item, UserItem | CallItem) else ()
 
 
 @dataclass(frozen=True)

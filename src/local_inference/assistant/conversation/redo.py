@@ -1,20 +1,27 @@
 """Going back in a conversation, to change a message or to get another reply. It never goes back over a deed."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 from local_inference.assistant.conversation.items import CallItem, Item, NoticeItem, UserItem
 from local_inference.assistant.conversation.snapshot import MessageStart, Snapshot
+from local_inference.core.image import Image, ImageSources, as_images
 
 # These tell of the conversation as a whole, and stay true when a part of it is taken back.
-_LASTING_NOTICES = ("forgot", "moved")
+_LASTING_NOTICES = ("forgot", "moved", "images_missing")
 
 
 @dataclass(frozen=True)
 class Edit:
-    """A request to send `text` in place of `message`, and to drop all that followed it."""
+    """A request to send `text` in place of `message`, and to drop all that followed it.
+
+    The message keeps its images, unless other `images` are given.
+    """
 
     message: UserItem
     text: str
+    images: ImageSources | None = None
 
 
 @dataclass(frozen=True)
@@ -34,18 +41,20 @@ class Retake:
     may_call: bool = False
     asks_first: bool = False
     context: str = ""
+    images: tuple[Image, ...] = ()
 
 
 def retake_for(request: Edit | Regenerate, now: Snapshot) -> Retake | None:
     """How to meet the request, or None if the conversation cannot go back there."""
     if isinstance(request, Edit):
         start = next((start for start in now.starts if now.items[start.item_id] == request.message), None)
-        return _from_message(now, start, request.text) if start else None
+        images = request.message.images if request.images is None else as_images(request.images)
+        return _from_message(now, start, request.text, images) if start else None
     if _can_resend(now):
         message = now.items[now.starts[-1].item_id]
         assert isinstance(message, UserItem)
         # On a second try, the model may take up a call from an earlier turn.
-        return replace(_from_message(now, now.starts[-1], message.text), asks_first=True)
+        return replace(_from_message(now, now.starts[-1], message.text, message.images), asks_first=True)
     return _from_results(now)
 
 
@@ -61,7 +70,7 @@ def _can_resend(now: Snapshot) -> bool:
     return all(call.status in ("asking", "skipped", "declined") for call in calls)
 
 
-def _from_message(now: Snapshot, start: MessageStart, text: str) -> Retake:
+def _from_message(now: Snapshot, start: MessageStart, text: str, images: tuple[Image, ...]) -> Retake:
     items = _items_before(now, start.item_id)
     listings = (item.listing for item in items if isinstance(item, CallItem) and item.listing)
     earlier = replace(
@@ -78,7 +87,7 @@ def _from_message(now: Snapshot, start: MessageStart, text: str) -> Retake:
         offer=None,
         screen=None,
     )
-    return Retake(earlier, text, start.may_call)
+    return Retake(earlier, text, start.may_call, images=images)
 
 
 def _from_results(now: Snapshot) -> Retake | None:

@@ -23,7 +23,7 @@ def shorten(text: str, length: int, texts: Texts) -> str:
 
 def is_shortened(text: str, texts: Texts) -> bool:
     mark = re.escape(texts.result_cut).replace(re.escape("{count}"), r"\d+")
-    return re.search(f"\n{mark}$", text, re.MULTILINE) is not None
+    return re.search(f"\n{mark}$", text, re.MULTILINE) is not None or texts.result_images_cut in text
 
 
 def latest_notes(notes: tuple[str, ...], length: int, texts: Texts) -> tuple[str, ...]:

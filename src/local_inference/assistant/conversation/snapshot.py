@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Annotated, Any
 
 import pydantic
@@ -21,16 +22,20 @@ from local_inference.assistant.conversation.items import (
     Reply,
     Screen,
     UserItem,
+    images_of,
     new_id,
 )
 from local_inference.assistant.errors import SnapshotError
 from local_inference.chat.messages import Message, ToolCall
 from local_inference.core import exact_json
+from local_inference.core.image import Image, ImagesByDigest
 
 VERSION = 1
 MAX_SNAPSHOT_BYTES = 256 << 20
 SAFE_ID = re.compile(r"[0-9a-z][0-9a-z_-]{0,63}")
 _TITLE_LENGTH = 80
+ImageFinder = Callable[[str, str], Image]
+"""Gives an image from the id that its conversation was written with, and its digest."""
 
 
 @dataclass(frozen=True)
@@ -149,28 +154,52 @@ class Snapshot:
 
     @property
     def title(self) -> str:
-        """The start of the first message."""
-        first = next((item.text for item in self.items if isinstance(item, UserItem)), "")
+        """The start of the first message that has a text."""
+        first = next((item.text for item in self.items if isinstance(item, UserItem) and item.text.strip()), "")
         return " ".join(first[:_TITLE_LENGTH].split())
 
+    @property
+    def images(self) -> dict[str, Image]:
+        """Every image of the transcript and the history, by its digest."""
+        found = [image for item in self.items for image in images_of(item)]
+        found += [image for exchange in self.history for message in exchange.messages for image in message.images]
+        # An image that was missing may have been sent again.
+        return {image.digest: image for image in sorted(found, key=lambda image: not image.is_missing)}
+
     def to_json(self) -> bytes:
-        return _dump(self)
+        """The whole conversation. Each image stands in it once, as a data URL."""
+        urls = {digest: image.to_data_url() for digest, image in self.images.items() if not image.is_missing}
+        if not urls:
+            return _dump(self)
+        return b'%s,"images":%s}' % (_dump(self).removesuffix(b"}"), json.dumps(urls).encode())
 
     @staticmethod
     def parse(data: bytes | str) -> Snapshot | SnapshotError:
         """The snapshot in `data`, or the error that says why there is none. It never raises."""
-        try:
-            return _read(data)
-        except pydantic.ValidationError as error:
-            problem = error.errors(include_input=False)[0]
-            cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
-        except (ValueError, TypeError, RecursionError) as error:
-            cause = str(error)
-        return SnapshotError(f"This is not a conversation that can be read: {cause:.300}")
+        return parse_snapshot(data, find_no_image)
+
+
+def find_no_image(_: str, digest: str) -> Image:
+    return Image.missing(digest)
+
+
+def parse_snapshot(data: bytes | str, find_image: ImageFinder) -> Snapshot | SnapshotError:
+    """As `Snapshot.parse`, with `find_image` for the images that `data` names and does not hold."""
+    try:
+        return _read(data, find_image)
+    except pydantic.ValidationError as error:
+        problem = error.errors(include_input=False)[0]
+        cause = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+    except (ValueError, TypeError, RecursionError) as error:
+        cause = str(error)
+    return SnapshotError(f"This is not a conversation that can be read: {cause:.300}")
 
 
 class SnapshotEncoder:
-    """Makes saving a long conversation cheap, by reusing the JSON of each item and exchange that has not changed."""
+    """Makes saving a long conversation cheap, by reusing the JSON of each item and exchange that has not changed.
+
+    Of an image, it writes only the digest.
+    """
 
     def __init__(self) -> None:
         # By the part's `id`. An entry also holds its part, so that no other object can be given that `id`.
@@ -195,11 +224,11 @@ def _adapter(kind: type) -> pydantic.TypeAdapter[Any]:
 
 def _dump(part: Any, exclude: set[str] | None = None) -> bytes:
     # Pydantic's own JSON would round the numbers in a call's arguments to floats.
-    plain = _adapter(part.__class__).dump_python(part, exclude=exclude)
+    plain = _adapter(part.__class__).dump_python(part, exclude=exclude, context=ImagesByDigest())
     return exact_json.dumps(plain, separators=(",", ":"), default=datetime.isoformat).encode()
 
 
-def _read(data: bytes | str) -> Snapshot:
+def _read(data: bytes | str, find_image: ImageFinder) -> Snapshot:
     if len(data) > MAX_SNAPSHOT_BYTES:
         raise ValueError(f"it is larger than {MAX_SNAPSHOT_BYTES >> 20} MB.")
     fields = exact_json.loads(data.removeprefix("\ufeff") if isinstance(data, str) else data)
@@ -207,10 +236,18 @@ def _read(data: bytes | str) -> Snapshot:
         raise ValueError("it lacks one of version, id, items and history.")
     if fields["version"] != VERSION:
         raise ValueError(f"its version is {fields['version']!r}, and this release reads version {VERSION}.")
-    snapshot: Snapshot = _adapter(Snapshot).validate_python(fields)
+    images = ImagesByDigest(cache(partial(_image_named, fields, find_image)))
+    snapshot: Snapshot = _adapter(Snapshot).validate_python(fields, context=images)
     _check_consistency(snapshot)
-    snapshot.to_json()  # What cannot be written again (a lone surrogate, endless nesting) is refused now.
+    _dump(snapshot)  # What cannot be written again (a lone surrogate, endless nesting) is refused now.
     return snapshot
+
+
+def _image_named(fields: dict[str, Any], find_image: ImageFinder, digest: str) -> Image:
+    held = fields.get("images")
+    if isinstance(held, dict) and digest in held:
+        return Image.from_data_url(held[digest])
+    return find_image(str(fields["id"]), digest)
 
 
 def _check_consistency(snapshot: Snapshot) -> None:

@@ -4,12 +4,22 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from filelock import FileLock
 
-from local_inference.assistant.conversation.snapshot import MAX_SNAPSHOT_BYTES, SAFE_ID, Snapshot
+from local_inference.assistant.conversation.image_files import ImageFiles
+from local_inference.assistant.conversation.snapshot import (
+    MAX_SNAPSHOT_BYTES,
+    SAFE_ID,
+    ImageFinder,
+    Snapshot,
+    SnapshotEncoder,
+    find_no_image,
+    parse_snapshot,
+)
 from local_inference.assistant.errors import SnapshotError, StoreConflictError
 from local_inference.core.checks import as_path
 from local_inference.delivery.names import is_file_name
@@ -35,13 +45,17 @@ class Saved:
 
 
 class FileStore:
-    """Keeps each conversation in `folder/<id>.json`. Several assistants and processes may share a folder."""
+    """Keeps each conversation in `folder/<id>.json`, and its images in `folder/<id>.images/`.
+
+    Several assistants and processes may share a folder.
+    """
 
     def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
         self.folder = (
             data_folder() / "conversations" if folder is None else as_path("A store's folder", folder).absolute()
         )
         self._answered = self.folder / ".answered"
+        self._images = ImageFiles(self.folder)
         self._swept = False
         self._listed: dict[tuple[str, Stamp], Saved] = {}
 
@@ -56,26 +70,16 @@ class FileStore:
         return tuple(sorted(self._listed.values(), key=lambda saved: -saved.modified))
 
     def load(self, conversation_id: str) -> tuple[Snapshot, Stamp]:
-        """Raises `SnapshotError` if the conversation is missing or damaged."""
-        path = self._path(conversation_id)
-        try:
-            with when_free(lambda: path.open("rb"), _OPEN_SECONDS) as file:
-                status = os.fstat(file.fileno())
-                data = file.read(min(status.st_size, MAX_SNAPSHOT_BYTES + 1))
-        except OSError as error:
-            raise SnapshotError(f"The conversation {path} cannot be opened: {error.strerror}.") from None
-        snapshot = Snapshot.parse(data)
-        if isinstance(snapshot, SnapshotError):
-            raise SnapshotError(f"{path} was left as it is. {snapshot}")
-        # A copy of a file is a conversation of its own.
-        return replace(snapshot, id=conversation_id), _stamp_of(status)
+        """Raises `SnapshotError` if the conversation is missing or damaged. A lost image only `is_missing`."""
+        return self._read(conversation_id, partial(self._images.read, conversation_id))
 
     def save(
-        self, snapshot: Snapshot, replaces: Stamp | None = None, encode: Callable[[Snapshot], bytes] = Snapshot.to_json
+        self, snapshot: Snapshot, replaces: Stamp | None = None, encode: Callable[[Snapshot], bytes] | None = None
     ) -> Stamp | None:
         """Write atomically. Raises `StoreConflictError` if a file is there and is not the one stamped `replaces`."""
         path = self._path(snapshot.id)
-        data = encode(snapshot)
+        data = (encode or SnapshotEncoder().encode)(snapshot)
+        images = snapshot.images
         if len(data) > MAX_SNAPSHOT_BYTES:
             raise SnapshotError(f"The conversation is larger than {MAX_SNAPSHOT_BYTES >> 20} MB. Start a new one.")
         with self._writing():
@@ -83,13 +87,18 @@ class FileStore:
                 raise StoreConflictError(f"{path} was changed by something else.")
             if not self._swept:
                 self._sweep()
+            # In this order, a file never names an image that is not there.
+            self._images.write(snapshot.id, images.values())
             with atomic_write(path) as file:
                 file.write(data)
+            self._images.keep_only(snapshot.id, images)
             return _stamp(path)
 
     def delete(self, conversation_id: str) -> None:
         path = self._path(conversation_id)
         with self._writing():
+            # The images go first, so that none is left behind where no list would show it.
+            self._images.remove(conversation_id)
             when_free(lambda: path.unlink(missing_ok=True))
 
     def claim(self, question_id: str) -> bool:
@@ -105,6 +114,20 @@ class FileStore:
 
     def is_claimed(self, question_id: str) -> bool:
         return os.path.exists(self._answered / question_id)
+
+    def _read(self, conversation_id: str, find_image: ImageFinder) -> tuple[Snapshot, Stamp]:
+        path = self._path(conversation_id)
+        try:
+            with when_free(lambda: path.open("rb"), _OPEN_SECONDS) as file:
+                status = os.fstat(file.fileno())
+                data = file.read(min(status.st_size, MAX_SNAPSHOT_BYTES + 1))
+        except OSError as error:
+            raise SnapshotError(f"The conversation {path} cannot be opened: {error.strerror}.") from None
+        snapshot = parse_snapshot(data, find_image)
+        if isinstance(snapshot, SnapshotError):
+            raise SnapshotError(f"{path} was left as it is. {snapshot}")
+        # A copy of a file is a conversation of its own.
+        return replace(snapshot, id=conversation_id), _stamp_of(status)
 
     def _sweep(self) -> None:
         """Remove what killed writers left. Under the lock, no other write is under way."""
@@ -131,7 +154,7 @@ class FileStore:
 
     def _describe(self, conversation_id: str, stamp: Stamp) -> Saved:
         try:
-            return Saved(conversation_id, self.load(conversation_id)[0].title, stamp[0] / 1e9)
+            return Saved(conversation_id, self._read(conversation_id, find_no_image)[0].title, stamp[0] / 1e9)
         except SnapshotError as error:
             return Saved(conversation_id, "", stamp[0] / 1e9, str(error))
 

@@ -14,10 +14,18 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from local_inference.assistant.conversation.editor import ConversationEditor
-from local_inference.assistant.conversation.events import Event, Phase, PhaseChanged, ToolStatus, TurnFailed
+from local_inference.assistant.conversation.events import (
+    Event,
+    LoadProgress,
+    Phase,
+    PhaseChanged,
+    ToolStatus,
+    TurnFailed,
+)
 from local_inference.assistant.errors import OutcomeUnknownError
 from local_inference.assistant.runtime import thread_errors
 from local_inference.assistant.runtime.autosave import ConversationSaver
+from local_inference.assistant.runtime.model_holder import ProgressRelay
 from local_inference.assistant.runtime.prompt_setup import PromptSetup
 from local_inference.assistant.runtime.state import StatePublisher
 from local_inference.assistant.runtime.turn_queue import TurnFeed
@@ -31,8 +39,12 @@ from local_inference.chat.options import ChatOptions
 from local_inference.chat.result import ChatStream
 from local_inference.chat.syntax.types import CallDelta, ReasoningDelta, TextDelta
 from local_inference.chat.tools import Tool
-from local_inference.core.errors import LocalInferenceError
+from local_inference.core.errors import LocalInferenceError, ModelLoadError
+from local_inference.core.image import Image
+from local_inference.core.prompt import Prompt
 from local_inference.core.sampling import Sampling
+from local_inference.engine.contract import EngineInfo
+from local_inference.system.progress import Progress
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -57,6 +69,7 @@ class TurnDriver:
     _setup: PromptSetup
     _saver: ConversationSaver
     _workers: Workers
+    _projector_progress: ProgressRelay
     _varies: bool
     _interrupt: KeyboardInterrupt | None = None
 
@@ -90,6 +103,22 @@ class TurnDriver:
 
     def shown_tools(self) -> tuple[Tool, ...]:
         return self._setup.shown
+
+    def model_info(self) -> EngineInfo:
+        return self._setup.model.engine.info
+
+    def prepare_to_see(self, image: Image) -> None:
+        self._enter("writing")
+        self._projector_progress.listener = self._show_progress
+        try:
+            self._setup.model.engine.tokenize(Prompt.of(image))
+        except (LocalInferenceError, OSError) as error:
+            raise TurnFailed("stopped") if self._feed.cancelled else TurnFailed("no_projector", error) from None
+        finally:
+            self._projector_progress.listener = None
+            if self._publisher.state.progress:
+                self._publisher.change(progress=None)
+                self._emit(PhaseChanged("writing"))
 
     def generate(self, messages: list[Message], draft: Draft) -> None:
         self._enter("writing")
@@ -177,6 +206,12 @@ class TurnDriver:
         self._publish()
         if self._publisher.state.phase != phase:
             self._emit(PhaseChanged(phase))
+
+    def _show_progress(self, progress: Progress) -> None:
+        if self._feed.cancelled:
+            raise ModelLoadError("The load was given up.")
+        self._publisher.change(progress=progress)
+        self._emit(LoadProgress(progress))
 
     def _on_interrupt(self, interrupt: KeyboardInterrupt) -> None:
         if self._interrupt:

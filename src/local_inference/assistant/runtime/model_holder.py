@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import TypeAlias, cast
 
 from local_inference.assistant.conversation.events import LoadProgress, Phase, PhaseChanged
@@ -18,16 +19,32 @@ from local_inference.core.errors import InvalidArgumentError, ModelLoadError
 from local_inference.core.stream import Feed, Stream
 from local_inference.engine.contract import BaseEngine
 from local_inference.engine.load_options import EngineOptions
-from local_inference.system.progress import Progress
+from local_inference.system.progress import Progress, ProgressCallback
 
 ModelLike: TypeAlias = str | os.PathLike[str] | ChatModel | BaseEngine
 _FOR_ONE_MODEL = ("adapters", "template", "syntax")
 
 
+@dataclass
+class ProgressRelay:
+    """Passes progress on to a `listener`, which may change, and then to the app's own `callback`."""
+
+    callback: ProgressCallback | None = None
+    listener: ProgressCallback | None = None
+
+    def __call__(self, progress: Progress) -> None:
+        for hear in filter(None, (self.listener, self.callback)):
+            hear(progress)
+
+
 class ModelHolder:
-    """Puts a model in the state, and closes it later if it was loaded here. `options` apply to each load."""
+    """Puts a model in the state, and closes it later if it was loaded here. `options` apply to each load.
+
+    Such a model fetches its projector long after its load, and reports that to `projector_progress`.
+    """
 
     def __init__(self, publisher: StatePublisher, setup: PromptSetup, options: ModelOptions) -> None:
+        self.projector_progress = ProgressRelay()
         self._publisher = publisher
         self._setup = setup
         self._options = options
@@ -73,8 +90,12 @@ class ModelHolder:
         if owned:
             owned.close()
 
-    def _open_and_fit(self, given: ModelLike, options: ModelOptions) -> tuple[ChatModel, ToolView]:
-        model = _open(given, options)
+    def _open_and_fit(
+        self, given: ModelLike, options: ModelOptions, during_load: ProgressCallback | None = None
+    ) -> tuple[ChatModel, ToolView]:
+        relay = ProgressRelay(options.get("progress"), during_load)
+        model = _open(given, options if isinstance(given, ChatModel | BaseEngine) else {**options, "progress": relay})
+        relay.listener = self.projector_progress
         try:
             return model, self._setup.fit(model)
         except BaseException:
@@ -99,13 +120,9 @@ class ModelHolder:
                 self._publisher.change(LoadProgress(progress), progress=progress)
             feed.put(progress)
             self._publisher.deliver()
-            if callback := options.get("progress"):
-                callback(progress)
 
         try:
-            model, view = self._open_and_fit(
-                given, options if isinstance(given, ChatModel | BaseEngine) else {**options, "progress": report}
-            )
+            model, view = self._open_and_fit(given, options, report)
         except Exception as error:
             with self._publisher.lock:
                 if self._loading is feed:

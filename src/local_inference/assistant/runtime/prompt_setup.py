@@ -89,8 +89,11 @@ class PromptSetup:
         state = self._publisher.state
         if state.model and self._view:
             self.shown = self._view.shown(state.snapshot)
-            self._calibration = calibration_for(state.model.engine.info)
-            self.window = ContextWindow(self.settings, state.model.engine.info.context_tokens, self._count_tokens)
+            info = state.model.engine.info
+            self._calibration = calibration_for(info)
+            self.window = ContextWindow(
+                self.settings, info.context_tokens, self._count_tokens, shows_images=info.capabilities.images
+            )
             messages = self.window.messages(state.snapshot.history)
             arguments = (self._preparing, self._view, state.model, messages, self.options())
             self._preparing = threading.Thread(target=_prepare, args=arguments, name="assistant-prefix", daemon=True)

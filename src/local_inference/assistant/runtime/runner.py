@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 
@@ -20,6 +20,9 @@ from local_inference.assistant.runtime.workers import Workers, running_loop
 from local_inference.assistant.turns.turn import HostCall, Turn, TurnRequest
 from local_inference.core.stream import Stream
 
+DeferredRequest = Callable[[], TurnRequest]
+"""Makes a request in the turn's own thread, since reading its images would hold up the caller's event loop."""
+
 
 class TurnRunner:
     def __init__(
@@ -33,7 +36,7 @@ class TurnRunner:
         self._workers = Workers()
         self._unrecorded: deque[str] = deque()
 
-    def start(self, request: TurnRequest | Rejection, mode: TurnMode) -> Stream[Event, Outcome]:
+    def start(self, request: TurnRequest | DeferredRequest | Rejection, mode: TurnMode) -> Stream[Event, Outcome]:
         """Start a turn, or reject it. A `blocking` one has ended when this returns."""
         feed = TurnFeed(mode)
         if isinstance(request, str):
@@ -84,12 +87,12 @@ class TurnRunner:
         else:
             finish()
 
-    def _run(self, request: TurnRequest, ticket: Ticket) -> None:
+    def _run(self, request: TurnRequest | DeferredRequest, ticket: Ticket) -> None:
         """Play the turn once its ticket is the first, and give its feed the outcome or the exception."""
         outcome: Outcome | None = None
         try:
             with self._queue.at_front(ticket, lambda: self._come_to_rest(ticket, outcome=outcome)):
-                outcome = self._play(request, ticket.feed)
+                outcome = self._play(request() if callable(request) else request, ticket.feed)
             self._publisher.deliver()
             self._write_records()
         except BaseException as error:
@@ -104,7 +107,10 @@ class TurnRunner:
                 return Outcome(rejected="no_model")
             editor = self._new_editor()
             varies = isinstance(request, Regenerate)
-            driver = TurnDriver(editor, feed, self._publisher, self._setup, self._saver, self._workers, varies)
+            progress = self._model.projector_progress
+            driver = TurnDriver(
+                editor, feed, self._publisher, self._setup, self._saver, self._workers, progress, varies
+            )
             turn = Turn(editor, driver, self._setup.for_turn(), self._setup.window)
         with driver.serving():
             return turn.play(request)

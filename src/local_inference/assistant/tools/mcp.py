@@ -132,10 +132,14 @@ class MCPToolkit(Toolkit):
             # Any other message may be the text of an exception, on the server or on the way to it.
             _log.warning("The MCP server refused a call of %r.", name, exc_info=error)
             return ToolResult.error("protocol_error", f"The server refused the call, with the code {error.code}.")
-        value = _value([_text_of(block) for block in result.content], result.structured_content)
+        encoded = list(filter(None, map(_image_in, result.content)))
+        value = _value([_text_of(block) for block in result.content], _without(encoded, result.structured_content))
+        # As data URLs they can name no file, and the turn's thread decodes them, not this event loop.
+        images = [f"data:;base64,{digits}" for digits in encoded]
         if result.is_error:
-            return ToolResult.error("tool_error", value if isinstance(value, str) else json_text(value))
-        return value
+            message = value if isinstance(value, str) else json_text(value)
+            return ToolResult(code="tool_error", message=message, images=images)
+        return ToolResult(value, images=images) if images else value
 
 
 def _side_effect(tool: dict[str, Any], trusted: bool) -> SideEffect:
@@ -210,8 +214,24 @@ def _spells(text: str, value: Any) -> bool:
         return False
 
 
+def _image_in(block: Any) -> str | None:
+    """The base64 of an image, or of an embedded file that is one."""
+    if block.type == "resource" and (block.resource.mime_type or "").startswith("image/"):
+        return getattr(block.resource, "blob", None)
+    return block.data if block.type == "image" else None
+
+
+def _without(encoded: list[str], structured: Any) -> Any:
+    """Structured content without its repeats of the result's images, which would fill the context as text."""
+    if isinstance(structured, dict) and encoded:
+        return {key: _without(encoded, value) for key, value in structured.items()}
+    if isinstance(structured, list) and encoded:
+        return [_without(encoded, value) for value in structured]
+    return "[image]" if structured in encoded else structured
+
+
 def _text_of(block: Any) -> str:
-    """A block of content for a model that reads text only."""
+    """A block's text, or else a label for it."""
     content = getattr(block, "resource", block)
     if isinstance(text := getattr(content, "text", None), str):
         return text

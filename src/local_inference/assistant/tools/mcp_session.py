@@ -111,6 +111,9 @@ class _MCPSession:
                     await self._closing.wait()
         except Exception as error:
             problem = _cause(error)
+            # Windows does not say which program it could not start.
+            if isinstance(error, OSError) and error.filename is None and isinstance(server, mcp.StdioServerParameters):
+                problem += f": {server.command!r}"
             if self.tools.done():
                 _log.warning("The MCP connection ended: %s", problem)
         self._closing.set()

@@ -14,6 +14,7 @@ from local_inference.chat.signature import Injected
 from local_inference.core import exact_json
 from local_inference.core.checks import encode_text
 from local_inference.core.errors import InvalidArgumentError
+from local_inference.core.image import ImageSources, image_sources
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class ToolResult:
     """What a tool returns when a plain value is not enough.
 
     With a `collection`, `value` is a list, and becomes the collection's last. An error has a `code`.
+    The model is shown `images`, besides any that are in `value`.
     """
 
     value: Any = None
@@ -28,8 +30,10 @@ class ToolResult:
     reply: Reply | str | None = None
     code: str | None = None
     message: str = ""
+    images: ImageSources = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "images", image_sources(self.images))
         encode_text("A result's code", "" if self.code is None else self.code)
         encode_text("A result's collection", self.collection or "")
         if self.collection and self.code is None and not isinstance(self.value, list | tuple):

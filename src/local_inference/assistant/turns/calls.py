@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
-from local_inference.assistant.conversation.items import Action, CallItem, Listing, Question, new_id
+from local_inference.assistant.conversation.items import Action, CallItem, CallStatus, Listing, Question, new_id
 from local_inference.assistant.conversation.shortening import joined
 from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.errors import OutcomeUnknownError
 from local_inference.assistant.settings import Settings
+from local_inference.assistant.tools.result_images import ResultImages
 from local_inference.assistant.tools.results import ToolContext, ToolResult
 from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.assistant.turns.binding import Unfit, bind
@@ -165,22 +166,26 @@ class CallHandler:
         return ToolResult.error("exception", f"{type(error).__name__}: {error}")
 
     def _record(self, tool: Tool, step: CallStep, result: ToolResult) -> CallItem:
+        found = ResultImages(tool.name, result, self._texts)
+        listing = None
         if result.code is not None:
             text = self._texts.result_error.format(code=result.code, message=result.message)
-            return self._editor.settle(step, "error", text, result.code)
-        if result.value is None or isinstance(result.value, str):
-            return self._editor.settle(step, "done", result.value or self._texts.result_done)
-        text = json_text(result.value)
-        # An array or a set is a list too. Left unnumbered, it would be mistaken for the collection's last.
-        if (collection := result.collection or tool.collection) and text.startswith("["):
-            return self._record_list(step, collection, exact_json.loads(text))
-        return self._editor.settle(step, "done", text)
+        elif found.value is None or isinstance(found.value, str):
+            text = found.value or self._texts.result_done
+        else:
+            text = json_text(found.value)
+            # An array or a set is a list too. Left unnumbered, it would be mistaken for the collection's last.
+            if (collection := result.collection or tool.collection) and text.startswith("["):
+                listing, text = self._keep_list(collection, exact_json.loads(text))
+        status: CallStatus = "done" if result.code is None else "error"
+        return self._editor.settle(step, status, joined(text, found.remark), result.code, listing, found.images)
 
-    def _record_list(self, step: CallStep, collection: str, items: list[Any]) -> CallItem:
+    def _keep_list(self, collection: str, items: list[Any]) -> tuple[Listing, str]:
+        """Make the items their collection's last list, and give that with its text for the model."""
         rows = tuple(map(exact_json.dumps, items))
         listing = Listing(collection, rows, self._toolset.count_numbered(collection, len(rows)))
         self._editor.keep_list(listing)
         text = "\n".join(listing.lines) or self._texts.result_empty
         if len(text) > self._settings.result_characters:
             text = f"{self._texts.result_long_list.format(count=len(rows))}\n{text}"
-        return self._editor.settle(step, "done", text, listing=listing)
+        return listing, text

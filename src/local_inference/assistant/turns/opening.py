@@ -13,6 +13,7 @@ from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.window import ContextWindow, context_line_in
 from local_inference.chat.json_values import encodable
 from local_inference.chat.options import ToolChoice
+from local_inference.core.image import Image
 
 
 class ExchangeOpener:
@@ -33,7 +34,7 @@ class ExchangeOpener:
         self._window = window
         self._replies = replies
 
-    def open_for_model(self, text: str, choice: ToolChoice, preface: str = "") -> None:
+    def open_for_model(self, text: str, choice: ToolChoice, preface: str = "", images: tuple[Image, ...] = ()) -> None:
         """Open an exchange that the model will answer, unless the app's `before_model` hook does."""
         decision = BeforeModel()
         if hook := self._settings.before_model:
@@ -43,7 +44,7 @@ class ExchangeOpener:
         glossed = with_glosses(message, datetime.now()) if self._checks.dates and self._toolset.tools else message
         forced = choice[0] if isinstance(choice, list) else None
         self._services.choose_tools(message, forced)
-        self.open_exchange(glossed, self._context_line(message), preface, encodable(decision.context))
+        self.open_exchange(glossed, self._context_line(message), preface, encodable(decision.context), images)
         if glossed != message:
             self._editor.update_work(unglossed=message)
             self._editor.note_check("dates", "worked_out", glossed)
@@ -51,9 +52,11 @@ class ExchangeOpener:
             self._editor.update_work(needs_answer=False)
             self._replies.hold(as_reply(decision.reply))
 
-    def open_exchange(self, message: str, context_line: str = "", preface: str = "", context: str = "") -> None:
-        notes = self._window.fit_notes(self._editor.now.notes, joined(context_line, preface, context, message))
-        self._editor.open_exchange((*notes, preface), message, context_line)
+    def open_exchange(
+        self, message: str, context_line: str = "", preface: str = "", context: str = "", images: tuple[Image, ...] = ()
+    ) -> None:
+        notes = self._window.fit_notes(self._editor.now.notes, joined(context_line, preface, context, message), images)
+        self._editor.open_exchange((*notes, preface), message, context_line, images)
         self._editor.set_context(context)
 
     def _context_line(self, message: str) -> str:

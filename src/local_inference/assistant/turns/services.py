@@ -8,6 +8,8 @@ from local_inference.assistant.tools.results import ToolContext
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.chat.messages import Message
 from local_inference.chat.tools import Tool
+from local_inference.core.image import Image
+from local_inference.engine.contract import EngineInfo
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class TurnServices(Protocol):
 
     def shown_tools(self) -> tuple[Tool, ...]:
         """The tools that the model sees."""
+
+    def model_info(self) -> EngineInfo:
+        """The model's name, and what it can do."""
+
+    def prepare_to_see(self, image: Image) -> None:
+        """Have the model's projector ready for `image`. The first time, that may be a download."""
 
     def generate(self, messages: list[Message], draft: Draft) -> None:
         """Have the model write into `draft`."""

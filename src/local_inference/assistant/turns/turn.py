@@ -9,6 +9,7 @@ from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import Failure, Outcome, Rejection, TurnFailed
 from local_inference.assistant.conversation.items import Action, Question
 from local_inference.assistant.conversation.redo import Edit, Regenerate, Retake, retake_for
+from local_inference.assistant.conversation.shortening import joined
 from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.tools.results import ToolResult
 from local_inference.assistant.turns.binding import Unfit, bind
@@ -18,6 +19,7 @@ from local_inference.assistant.turns.drafter import TurnSetup
 from local_inference.assistant.turns.model_step import ModelStep
 from local_inference.assistant.turns.opening import ExchangeOpener
 from local_inference.assistant.turns.replies import ReplyKeeper
+from local_inference.assistant.turns.seeing import ImagePolicy
 from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.window import ContextWindow
 from local_inference.assistant.turns.wording import spell
@@ -25,6 +27,7 @@ from local_inference.chat.messages import ToolCall
 from local_inference.chat.options import ToolChoice
 from local_inference.chat.result import ChatResult
 from local_inference.core.errors import LocalInferenceError
+from local_inference.core.image import Image
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class TypedMessage:
     text: str
     question_id: str | None
     tool_choice: ToolChoice = "auto"
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Turn:
         self._replies = ReplyKeeper(editor, services, setup, self._calls)
         self._opener = ExchangeOpener(editor, services, setup, window, self._replies)
         self._model_step = ModelStep(editor, services, setup, window, self._calls, self._replies)
+        self._images = ImagePolicy(editor, services, window)
         self._host_value: object = None
 
     def play(self, request: TurnRequest) -> Outcome:
@@ -71,7 +76,7 @@ class Turn:
         failure = None
         try:
             if rejection := self._begin(request):
-                return Outcome(rejected=rejection)
+                return Outcome(self._images.refusal() if rejection == "cannot_see" else "", rejected=rejection)
             self._proceed()
         except TurnFailed as failed:
             failure = self._fail(failed, request)
@@ -106,15 +111,18 @@ class Turn:
             elif leading := [held for held in work.held if held.reply.follow_up]:
                 self._replies.follow_up(leading)
             elif work.needs_answer:
+                self._images.before_reply()
                 self._model_step.take()
             else:
                 self._replies.finish(ChatResult(), "")
 
     def _begin(self, request: TurnRequest) -> Rejection | None:
         match request:
-            case TypedMessage(text, question_id, tool_choice):
+            case TypedMessage(text, question_id, tool_choice, images):
+                if self._images.refuses(images):
+                    return "cannot_see"
                 self._model_step.choice = tool_choice
-                self._hear(text, question_id)
+                self._hear(text, question_id, images)
             case Action(question_id, yes):
                 if not self._is_open(question_id):
                     return "stale"
@@ -127,6 +135,8 @@ class Turn:
             case Edit() | Regenerate():
                 if not (retake := retake_for(request, self._editor.now)):
                     return "too_late"
+                if self._images.refuses(retake.images):
+                    return "cannot_see"
                 self._take_again(retake)
         return None
 
@@ -134,18 +144,20 @@ class Turn:
         self._editor.go_back(retake.snapshot)
         self._model_step.choice = "auto" if retake.may_call else "none"
         if retake.message is not None:
-            self._hear(retake.message, None)
+            self._hear(retake.message, None, retake.images)
             self._editor.update_work(asks_first=retake.asks_first)
         else:
             self._editor.set_context(retake.context)
             self._editor.update_work(rounds=self._settings.max_rounds + 1)
 
-    def _hear(self, text: str, question_id: str | None) -> None:
-        yes = self._answer_in(text) if self._is_open(question_id) else None
+    def _hear(self, text: str, question_id: str | None, images: tuple[Image, ...]) -> None:
+        # An image may change what a yes is meant for, as "yes, but..." does.
+        yes = self._answer_in(text) if self._is_open(question_id) and not images else None
         if yes is None:
             self._editor.decline_all()
-            self._editor.add_editable_message(text, may_call=self._model_step.choice != "none")
-            self._opener.open_for_model(text, self._model_step.choice)
+            self._editor.add_editable_message(text, images, may_call=self._model_step.choice != "none")
+            self._images.require(images)
+            self._opener.open_for_model(text, self._model_step.choice, images=images)
         else:
             if self._model_step.choice != "none":  # The call that the answer is about stands for the chosen one.
                 self._model_step.choice = "auto"
@@ -174,7 +186,8 @@ class Turn:
         finally:
             for item in self._editor.calls.values():
                 if item.status not in ("skipped", "running"):
-                    self._editor.note_for_model(self._texts.host_call.format(call=spell(item.call), result=item.result))
+                    result = joined(item.result, self._texts.image_hidden) if item.images else item.result
+                    self._editor.note_for_model(self._texts.host_call.format(call=spell(item.call), result=result))
 
     def _is_open(self, question_id: str | None) -> bool:
         waiting = self._editor.now.question or self._editor.now.offer

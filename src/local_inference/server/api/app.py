@@ -31,12 +31,20 @@ from local_inference.server.api.formats import (
 )
 from local_inference.server.api.response_store import ResponseStore
 from local_inference.server.api.writer import ServedWriter
+from local_inference.server.body_sizes import MAX_BODY_BYTES, MAX_BODY_BYTES_WITH_IMAGES
 from local_inference.server.errors import ApiError
-from local_inference.server.guard import MAX_BODY_BYTES, Guard
+from local_inference.server.guard import Guard
 from local_inference.server.settings import DEFAULT_MAX_REQUESTS, MAX_REQUESTS
 from local_inference.server.stack import answer_errors, with_cors
 
 _HEALTH_PATHS = ("/health", "/v1/health")
+_IMAGE_PATHS = (
+    "/v1/chat/completions",
+    "/v1/responses",
+    "/v1/responses/input_tokens",
+    "/v1/messages",
+    "/v1/messages/count_tokens",
+)
 
 
 def create_app(
@@ -46,7 +54,7 @@ def create_app(
     embedder: BaseEngine | None = None,
     default_max_tokens: int = DEFAULT_MAX_TOKENS,
     max_requests: int = DEFAULT_MAX_REQUESTS,
-    max_body_bytes: int = MAX_BODY_BYTES,
+    max_body_bytes: int | None = None,
     api_key: str | None = None,
     allowed_hosts: str | Iterable[str] = (),
     allowed_origins: str | Iterable[str] = (),
@@ -54,7 +62,8 @@ def create_app(
     """The API for a loaded model, which the caller closes afterwards. `name` is what clients see it called.
 
     `embedder` answers `/v1/embeddings` in the model's place. `default_max_tokens` is for a chat request that sets no
-    budget. Past `max_requests` open requests, the answer is 429. The other arguments are those of `Guard`.
+    budget. Past `max_requests` open requests, the answer is 429. A body may have `max_body_bytes`: by default 8 MiB,
+    or 64 MiB where it can hold images. The other arguments are those of `Guard`.
     """
     if not isinstance(model, ChatModel | BaseEngine) or not isinstance(embedder, BaseEngine | None):
         raise InvalidArgumentError("create_app takes models that are loaded: a ChatModel or an Engine.")
@@ -76,7 +85,8 @@ def create_app(
         allowed_hosts=allowed_hosts,
         allowed_origins=allowed_origins,
         public_paths=_HEALTH_PATHS,
-        max_body_bytes=max_body_bytes,
+        max_body_bytes=MAX_BODY_BYTES if max_body_bytes is None else max_body_bytes,
+        body_bytes_by_path=dict.fromkeys(_IMAGE_PATHS, max_body_bytes or MAX_BODY_BYTES_WITH_IMAGES),
         error_body=_error_body,
     )
     return with_cors(guard, ["*"], ("GET", "POST", "DELETE"))

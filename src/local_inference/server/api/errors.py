@@ -4,6 +4,7 @@ import logging
 
 from local_inference.chat.errors import MessageError, TemplateError, ToolDefinitionError
 from local_inference.core.errors import (
+    CannotSeeError,
     EngineClosedError,
     GenerationError,
     InvalidArgumentError,
@@ -23,6 +24,9 @@ def as_api_error(error: BaseException, prompt_field: str | None = None) -> ApiEr
         case PromptTooLongError():
             subject = "a text in 'prompt'" if prompt_field == "prompt" else "the request"
             return too_long(error, prompt_field, subject, "Shorten it, or raise the server's --context-tokens.")
+        case CannotSeeError():
+            message = f"{error.model} cannot see images. Leave them out, or serve a model that can."
+            return ApiError(400, message, code="invalid_value", param=prompt_field)
         case InvalidArgumentError():
             fields = {MessageError: prompt_field, TemplateError: prompt_field, ToolDefinitionError: "tools"}
             return ApiError(400, str(error), code="invalid_value", param=fields.get(type(error)))

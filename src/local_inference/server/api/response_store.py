@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from typing import NamedTuple
 
+from local_inference.core.image import Image
 from local_inference.server.errors import ApiError
 
 MAX_STORED_RESPONSES = 1024
@@ -11,14 +12,18 @@ MAX_STORED_BYTES = 64 << 20
 
 
 class StoredResponse(NamedTuple):
-    """A response and all the items that led to it, as JSON. Each is whole, so that any other can be forgotten."""
+    """A response and all the items that led to it, as JSON, with their `images`.
+
+    Each is whole, so that any other can be forgotten.
+    """
 
     input: bytes
     response: bytes
+    images: tuple[Image, ...] = ()
 
     @property
     def size(self) -> int:
-        return len(self.input) + len(self.response)
+        return len(self.input) + len(self.response) + sum(len(image.data) for image in set(self.images))
 
 
 class ResponseStore:

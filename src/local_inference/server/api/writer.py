@@ -21,6 +21,7 @@ from local_inference.schema.grammar import Grammar
 from local_inference.server.api.choices import Choices
 from local_inference.server.api.endpoint import Cancellation
 from local_inference.server.api.request import ChatRequest, Omission
+from local_inference.server.body_sizes import exceeds_without_images
 from local_inference.server.errors import ApiError, invalid
 
 _SPARE_BYTES = 1 << 20
@@ -40,8 +41,9 @@ class ServedWriter:
     def within_reach(self, body: bytes) -> bytes:
         """Refuse a body far beyond the context, since counting its tokens would take seconds and much memory."""
         tokens = self.engine.info.context_tokens
-        if len(body) > (limit := _SPARE_BYTES + _BYTES_PER_TOKEN * tokens):
-            message = f"With a context of {tokens} tokens, the body of this request may have {limit:,} bytes."
+        limit = _SPARE_BYTES + _BYTES_PER_TOKEN * tokens
+        if exceeds_without_images(body, limit):
+            message = f"With a context of {tokens} tokens, this request may have {limit:,} bytes besides its images."
             raise ApiError(413, message, code="request_too_large")
         return body
 

@@ -2,22 +2,23 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Request
-from pydantic import BaseModel, ConfigDict
+from fastapi import APIRouter, Body, Depends, Request, Response
 from sse_starlette import EventSourceResponse
 
 from local_inference.assistant.assistant import Assistant
-from local_inference.assistant.conversation.items import Action, UserItem
+from local_inference.assistant.conversation.items import Action, UserItem, images_of
 from local_inference.assistant.conversation.redo import Edit, Regenerate
 from local_inference.assistant.conversation.store import FileStore
 from local_inference.assistant.conversation.texts import Texts
+from local_inference.core.image import Image
 from local_inference.server.errors import ApiError
 from local_inference.server.runner import DRAINING
 from local_inference.server.ui.events import follow
+from local_inference.server.ui.messages import TurnBody, read_message
 from local_inference.server.ui.models import ModelSetup
 from local_inference.server.ui.views import View
 
@@ -25,21 +26,13 @@ Id = Annotated[str, Body(embed=True)]
 _log = logging.getLogger(__name__)
 
 
-class _TurnBody(BaseModel):
-    model_config = ConfigDict(strict=True)
-    language: str = ""
-
-
-class _SendBody(_TurnBody):
-    text: str
-
-
-class _EditBody(_SendBody):
+class _EditBody(TurnBody):
     id: int
+    text: str
     old_text: str
 
 
-class _AnswerBody(_TurnBody):
+class _AnswerBody(TurnBody):
     question_id: str
     yes: bool
 
@@ -67,6 +60,13 @@ def api(assistant: Assistant, models: ModelSetup | None, texts: Mapping[str, Tex
     async def events(request: Request) -> EventSourceResponse:
         return EventSourceResponse(follow(assistant, request.scope.get(DRAINING) or asyncio.Event()), sep="\n")
 
+    @router.get("/images/{digest}")
+    async def image(digest: str) -> Response:
+        found = assistant.state.snapshot.images.get(digest)
+        if found is None or found.is_missing:
+            raise ApiError(404, "The open conversation has no such image.", code="image_not_found")
+        return Response(found.data, media_type=found.media_type)
+
     @router.post("/conversations/new")
     def new_conversation() -> View:
         return {"id": assistant.new_conversation()}
@@ -77,11 +77,11 @@ def api(assistant: Assistant, models: ModelSetup | None, texts: Mapping[str, Tex
 def _add_turns(router: APIRouter, assistant: Assistant, texts: Mapping[str, Texts]) -> None:
     turns: set[asyncio.Task[None]] = set()
 
-    async def start(message: str | Action | Edit | Regenerate, language: str) -> View:
+    async def start(message: str | Action | Edit | Regenerate, language: str, images: Sequence[Image] = ()) -> View:
         """Start a turn, and return once it has begun. It belongs to no connection, so a reload does not stop it."""
         if language in texts and texts[language] != assistant.settings.texts:
             await asyncio.to_thread(assistant.configure, texts=texts[language])
-        stream = assistant.stream(message)
+        stream = assistant.stream(message, images=images)
         begun = asyncio.Event()
 
         async def play() -> None:
@@ -97,12 +97,14 @@ def _add_turns(router: APIRouter, assistant: Assistant, texts: Mapping[str, Text
         task.add_done_callback(turns.discard)
         await begun.wait()
         if stream.done and (rejected := stream.result().rejected):
-            raise ApiError(400 if rejected == "empty" else 409, f"The turn did not start: {rejected}.", code=rejected)
+            reason = stream.result().reply or f"The turn did not start: {rejected}."
+            raise ApiError(400 if rejected == "empty" else 409, reason, code=rejected)
         return {}
 
     @router.post("/send", status_code=202)
-    async def send(message: _SendBody) -> View:
-        return await start(message.text, message.language)
+    async def send(request: Request) -> View:
+        message, images = await asyncio.to_thread(read_message, await request.body())
+        return await start(message.text, message.language, images)
 
     @router.post("/answer", status_code=202)
     async def answer(answer: _AnswerBody) -> View:
@@ -110,10 +112,11 @@ def _add_turns(router: APIRouter, assistant: Assistant, texts: Mapping[str, Text
 
     @router.post("/edit", status_code=202)
     async def edit(body: _EditBody) -> View:
-        return await start(Edit(UserItem(body.id, body.old_text), body.text), body.language)
+        images = next((images_of(item) for item in assistant.state.items if item.id == body.id), ())
+        return await start(Edit(UserItem(body.id, body.old_text, images=images), body.text), body.language)
 
     @router.post("/regenerate", status_code=202)
-    async def regenerate(body: _TurnBody) -> View:
+    async def regenerate(body: TurnBody) -> View:
         return await start(Regenerate(), body.language)
 
     @router.post("/stop")

@@ -15,14 +15,15 @@ from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.errors import AssistantBusyError, AssistantClosedError, SnapshotError
 from local_inference.core.checks import check_type
 from local_inference.core.errors import LocalInferenceError, ModelNotFoundError
+from local_inference.server.body_sizes import MAX_BODY_BYTES_WITH_IMAGES
 from local_inference.server.errors import ApiError
 from local_inference.server.guard import Guard
 from local_inference.server.stack import answer_errors, with_cors
 from local_inference.server.ui.api import api
+from local_inference.server.ui.messages import MAX_TEXT_BYTES
 from local_inference.server.ui.models import ModelSetup
 from local_inference.system.machine import ModelFitError
 
-MAX_BODY_BYTES = 1 << 20
 # Named here, because Python's own table follows the Windows registry, where .js is often text/plain.
 _MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
 _POLICY = (
@@ -80,7 +81,8 @@ def chat_app(
         allowed_hosts=allowed_hosts,
         allowed_origins=allowed_origins,
         public_paths=pages.keys(),
-        max_body_bytes=MAX_BODY_BYTES,
+        max_body_bytes=MAX_TEXT_BYTES,
+        body_bytes_by_path={"/api/send": MAX_BODY_BYTES_WITH_IMAGES},
     )
     return _WithSafetyHeaders(with_cors(guard, ["authorization"]))
 

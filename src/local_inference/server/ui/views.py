@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any, TypeAlias
 
 from local_inference.assistant.conversation.events import Outcome
-from local_inference.assistant.conversation.items import CallItem, Item, Listing, Question, ReplyItem
+from local_inference.assistant.conversation.items import CallItem, Item, Listing, Question, ReplyItem, UserItem
 from local_inference.assistant.runtime.state import State
 from local_inference.assistant.turns.wording import spell
 from local_inference.chat.json_values import json_text
@@ -25,6 +25,7 @@ def item_view(items: Sequence[Item], place: int) -> View:
             "name": item.call.name,
             "call": spell(item.call),
             "list": item.listing and _list_view(item.listing),
+            **_images_field(item),
         }
     if isinstance(item, ReplyItem):
         if place and _asks_about(item, items[place - 1]):
@@ -32,6 +33,8 @@ def item_view(items: Sequence[Item], place: int) -> View:
         else:
             blocks = mark_repeats(markdown.render(item.text), cards_before(items, place))
         return {**_fields(item, "id", "kind", "text", "reasoning", "cut_off"), "blocks": blocks}
+    if isinstance(item, UserItem):
+        return {**_fields(item, "id", "kind", "text"), **_images_field(item)}
     return asdict(item)
 
 
@@ -40,6 +43,7 @@ def state_view(state: State) -> View:
     return {
         **_fields(state, "phase", "status", "revision", "editable", "can_regenerate"),
         "model": state.model and state.model.engine.info.name,
+        "sees": bool(state.model and state.model.engine.info.capabilities.images),
         "progress": state.progress and _fields(state.progress, "stage", "done", "total"),
         "load_error": state.load_error and str(state.load_error),
         "question": waiting and _question_view(waiting),
@@ -63,6 +67,11 @@ def _question_view(question: Question) -> View:
         "call": spell(question.call, question.picks),
         "actions": [asdict(action) for action in question.actions],
     }
+
+
+def _images_field(item: UserItem | CallItem) -> View:
+    images = [_fields(image, "digest", "width", "height", "is_missing") for image in item.images]
+    return {"images": images} if images else {}
 
 
 def _list_view(listing: Listing) -> View:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +13,7 @@ from local_inference.core.image import Image
 from local_inference.delivery.projector import find_projector
 from local_inference.engine.llama.loading.load import Loaded
 from local_inference.engine.load_options import PathLike
-from local_inference.system.progress import ProgressCallback
+from local_inference.system.progress import Progress, ProgressCallback
 
 if TYPE_CHECKING:
     from local_inference.engine.llama.vision.encoder import ImageEncoder
@@ -32,7 +31,16 @@ def projector_finder(model: PathLike, own: Path | None, progress: ProgressCallba
     if own is not None:
         return lambda: own
     projector = find_projector(model)
-    return projector and functools.partial(projector.fetch, progress=progress)
+    if projector is None:
+        return None
+
+    def fetch() -> Path:
+        path = projector.fetch(progress=progress)
+        if progress:  # As for a model, this stage tells that any download is over.
+            progress(Progress(path.name, "load", 0, 0))
+        return path
+
+    return fetch
 
 
 class Sight:

@@ -1,17 +1,19 @@
 """The body of a request for a chat completion, and the request that it stands for."""
 
 import re
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
+from local_inference.chat.content import joined_parts
 from local_inference.chat.messages import Message, as_messages
 from local_inference.chat.options import ChatOptions
 from local_inference.chat.prompts.renderer import encode_variables
 from local_inference.core.errors import InvalidArgumentError
 from local_inference.server.api.formats.bodies import Count, Filled, Items, StrictFields, SwitchedOff, param_at
 from local_inference.server.api.formats.chat_constraints import ConstrainedBody
-from local_inference.server.api.formats.content import read_content
+from local_inference.server.api.formats.content import check_image_count, read_parts
 from local_inference.server.api.formats.openai import Alternatives
 from local_inference.server.api.formats.settings import (
     REASONING_TOKENS,
@@ -110,7 +112,7 @@ class ChatBody(ConstrainedBody):
         )
 
     def _conversation(self) -> list[Message]:
-        messages = as_messages([_in_plain_form(message, index) for index, message in enumerate(self.messages)])
+        messages = _read_messages(self.messages)
         if self.continue_final_message or self.add_generation_prompt is False:
             if messages[-1].role != "assistant" or self.add_generation_prompt:
                 field = "continue_final_message" if self.continue_final_message else "add_generation_prompt"
@@ -176,11 +178,24 @@ class ChatBody(ConstrainedBody):
         return tools.options(self.function_call or "auto", parallel=False)
 
 
-def _in_plain_form(message: dict[str, Any], index: int) -> dict[str, Any]:
-    """A message with its content as text, and with a function's call or result as a tool's."""
+def _read_messages(given: list[dict[str, Any]]) -> list[Message]:
+    check_image_count((message.get("content") for message in given), "messages")
+    plain = list(map(_in_present_form, given))
+    shown = {}
+    for index, message in enumerate(plain):
+        if isinstance(message.get("content"), list):
+            parts = read_parts(message.get("role"), message["content"], "messages", index, "content")
+            message["content"], images, offsets = joined_parts(parts)
+            shown[index] = images, offsets
+    messages = as_messages(plain)
+    for index, (images, offsets) in shown.items():
+        messages[index] = replace(messages[index], images=images, image_offsets=offsets)
+    return messages
+
+
+def _in_present_form(message: dict[str, Any]) -> dict[str, Any]:
+    """A copy of the message, with a function's call or result as a tool's."""
     plain = dict(message)
-    if isinstance(message.get("content"), list):
-        plain["content"] = read_content(message["content"], "messages", index, "content")
     if message.get("role") == "function":
         plain["role"] = "tool"
     if message.get("function_call") and not message.get("tool_calls"):

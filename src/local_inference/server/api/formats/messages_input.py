@@ -5,9 +5,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
+from local_inference.chat.content import Part
 from local_inference.chat.messages import Message, ToolCall
 from local_inference.server.api.formats.bodies import BodyFields, Items
-from local_inference.server.api.formats.content import joined, read_content, read_part
+from local_inference.server.api.formats.content import (
+    check_image_count,
+    joined,
+    read_part,
+    read_parts,
+    read_text_or_image,
+)
 
 # Claude Code puts this line first. It is meant for Anthropic's accounts, and changes in every request, so with it in
 # the prompt no cache would ever serve.
@@ -45,6 +52,7 @@ def signature_of(hidden_reasoning: str) -> str:
 
 
 def read_conversation(system: str | list[dict[str, Any]], messages: Sequence[WireMessage]) -> list[Message]:
+    check_image_count((message.content for message in messages), "messages")
     conversation = [Message.system(text)] if (text := _system_text(system)) else []
     last_question = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
     for index, message in enumerate(messages):
@@ -84,19 +92,26 @@ def _reply(blocks: list[dict[str, Any]], index: int) -> Message:
 
 
 def _results_and_text(role: Literal["user", "system"], blocks: list[dict[str, Any]], index: int) -> Iterator[Message]:
-    texts = []
+    parts = []
     for number, block in enumerate(blocks):
         place = ("messages", index, "content", number)
         if block.get("type") == "tool_result":
             result = _ToolResult.of(block, *place)
-            text = read_content(result.content, *place, "content")
-            # No template has a place for the flag, and a failure must not read as a success.
-            failed = result.is_error or result.status == "failed"
-            yield Message("tool", f"Error: {text}" if failed else text, tool_call_id=result.tool_use_id)
+            returned = read_parts("tool", result.content, *place, "content")
+            if result.is_error or result.status == "failed":
+                returned = _as_failure(returned)
+            yield Message.from_parts("tool", returned, tool_call_id=result.tool_use_id)
         else:
-            texts.append(read_part(block, *place))
-    if texts or not blocks:
-        yield Message(role, joined(texts))
+            parts.append(read_text_or_image(role, block, *place))
+    if parts or not blocks:
+        yield Message.from_parts(role, parts)
+
+
+def _as_failure(parts: list[Part]) -> list[Part]:
+    """No template has a place for the flag, and a failure must not read as a success."""
+    if parts and isinstance(parts[0], str):
+        return [f"Error: {parts[0]}", *parts[1:]]
+    return ["Error: ", *parts]
 
 
 def _hidden_in(signature: str) -> str:

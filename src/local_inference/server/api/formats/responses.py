@@ -19,10 +19,10 @@ from local_inference.server.api.endpoint import Cancellation, Dialect, Json, Wir
 from local_inference.server.api.errors import as_api_error
 from local_inference.server.api.formats.openai import logprob_entries
 from local_inference.server.api.formats.responses_body import ResponsesBody
-from local_inference.server.api.formats.responses_input import PlacedItem, gather_items
+from local_inference.server.api.formats.responses_input import PlacedItem, gather_items, stored_form
 from local_inference.server.api.formats.responses_output import OutputWriter
 from local_inference.server.api.formats.responses_tools import ResponsesTools
-from local_inference.server.api.response_store import ResponseStore, StoredResponse, not_stored
+from local_inference.server.api.response_store import ResponseStore, not_stored
 from local_inference.server.api.writer import ServedWriter
 from local_inference.server.errors import ApiError, invalid
 from local_inference.server.stack import event_frame
@@ -109,8 +109,7 @@ class _ResponseRun:
             yield from output.add_call(call, self.tools.names_of(call.name))
         response = {**begun, **ending, "output": output.items, "usage": self._usage()}
         if self.body.store:
-            conversation = to_json([item.fields for item in self.items])
-            self.store.add(response["id"], StoredResponse(conversation, to_json(response)))
+            self.store.add(response["id"], stored_form(self.items, response))
         yield {"type": f"response.{response['status']}", "response": response}
 
     def _begun(self, model: str) -> Json:

@@ -1,15 +1,24 @@
 """Reads the items of OpenAI's Responses API as a conversation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from local_inference.chat.messages import Message
+from local_inference.core.image import Image
 from local_inference.server.api.endpoint import Json
 from local_inference.server.api.formats.bodies import BodyFields, param_at
-from local_inference.server.api.formats.content import joined, read_content, unsupported_content
-from local_inference.server.api.response_store import ResponseStore, not_stored
+from local_inference.server.api.formats.content import (
+    check_image_count,
+    is_image_part,
+    joined,
+    read_content,
+    read_parts,
+    read_text_or_image,
+    unsupported_content,
+)
+from local_inference.server.api.response_store import ResponseStore, StoredResponse, not_stored
 from local_inference.server.errors import invalid
 
 
@@ -57,27 +66,27 @@ def qualified(namespace: str, name: object) -> str:
 
 
 def gather_items(store: ResponseStore, previous_id: str | None, given: str | list[Json]) -> list[PlacedItem]:
-    """All the items that the model is to read: those of the previous response, and then the request's own."""
-    items = []
-    if previous_id is not None:
-        stored = store.get(previous_id)
-        if stored is None:
-            raise not_stored(400, previous_id, code="previous_response_not_found", param="previous_response_id")
-        earlier = from_json(stored.input) + from_json(stored.response)["output"]
-        items = [PlacedItem(fields, ("previous_response_id",)) for fields in earlier]
-    if isinstance(given, str):
-        return [*items, PlacedItem({"role": "user", "content": given}, ("input",))]
-    referred: set[str] = set()
-    for index, fields in enumerate(given):
-        if _kind(fields) == "item_reference":
-            wanted = _ItemReference.of(fields, "input", index).id
-            # Otherwise a small body could stand for gigabytes of text.
-            if wanted in referred:
-                raise invalid(param_at("input", index), f"the item {wanted!r:.100} is already in the input")
-            referred.add(wanted)
-            fields = _referred_to(store, wanted, param_at("input", index))
-        items.append(PlacedItem(fields, ("input", index)))
-    return items
+    """All the items that the model is to read: those of the previous response, and then the request's own.
+
+    Each image among their parts has become an `Image`.
+    """
+    items = _all_items(store, previous_id, given)
+    check_image_count((item.fields.get(_parts_field(item.fields)) for item in items), "input")
+    return list(map(_with_images_read, items))
+
+
+def stored_form(items: Sequence[PlacedItem], response: Json) -> StoredResponse:
+    """An image is kept as it was decoded, which for a photo is far smaller. In the items, its number stands for it."""
+    images: list[Image] = []
+
+    def numbered(part: object, _: int) -> object:
+        if not isinstance(part, Image):
+            return part
+        images.append(part)
+        return len(images) - 1
+
+    conversation = to_json([_with_parts(item.fields, numbered) for item in items])
+    return StoredResponse(conversation, to_json(response), tuple(images))
 
 
 def read_conversation(instructions: str | None, items: Sequence[PlacedItem]) -> list[Message]:
@@ -96,13 +105,65 @@ def read_conversation(instructions: str | None, items: Sequence[PlacedItem]) -> 
     return conversation + _merged(reply)
 
 
+def _stored_items(stored: StoredResponse) -> list[Json]:
+    def restored(part: object, _: int) -> object:
+        return stored.images[part] if isinstance(part, int) else part
+
+    items: list[Json] = from_json(stored.input) + from_json(stored.response)["output"]
+    return [_with_parts(fields, restored) for fields in items]
+
+
+def _with_images_read(item: PlacedItem) -> PlacedItem:
+    role = item.fields.get("role") if _kind(item.fields) == "message" else "tool"
+
+    def read(part: object, index: int) -> object:
+        place = (*item.place, _parts_field(item.fields), index)
+        return read_text_or_image(role, part, *place) if is_image_part(part) else part
+
+    return item._replace(fields=_with_parts(item.fields, read))
+
+
+def _with_parts(fields: Json, convert: Callable[[object, int], object]) -> Json:
+    """A message or a result with each of its parts converted. Any other item stays as it is."""
+    name = _parts_field(fields)
+    if _kind(fields) not in ("message", "function_call_output") or not isinstance(fields.get(name), list):
+        return fields
+    return {**fields, name: [convert(part, index) for index, part in enumerate(fields[name])]}
+
+
+def _parts_field(fields: Json) -> str:
+    return "output" if _kind(fields) == "function_call_output" else "content"
+
+
+def _all_items(store: ResponseStore, previous_id: str | None, given: str | list[Json]) -> list[PlacedItem]:
+    items = []
+    if previous_id is not None:
+        stored = store.get(previous_id)
+        if stored is None:
+            raise not_stored(400, previous_id, code="previous_response_not_found", param="previous_response_id")
+        items = [PlacedItem(fields, ("previous_response_id",)) for fields in _stored_items(stored)]
+    if isinstance(given, str):
+        return [*items, PlacedItem({"role": "user", "content": given}, ("input",))]
+    referred: set[str] = set()
+    for index, fields in enumerate(given):
+        if _kind(fields) == "item_reference":
+            wanted = _ItemReference.of(fields, "input", index).id
+            # Otherwise a small body could stand for gigabytes of text.
+            if wanted in referred:
+                raise invalid(param_at("input", index), f"the item {wanted!r:.100} is already in the input")
+            referred.add(wanted)
+            fields = _referred_to(store, wanted, param_at("input", index))
+        items.append(PlacedItem(fields, ("input", index)))
+    return items
+
+
 def _messages(items: Sequence[PlacedItem]) -> Iterator[Message]:
     for fields, place in items:
         match _kind(fields):
             case "message":
                 message = _MessageItem.of(fields, *place)
                 role = "system" if message.role == "developer" else message.role
-                yield Message(role, read_content(message.content, *place, "content"))
+                yield Message.from_parts(role, read_parts(role, message.content, *place, "content"))
             case "function_call":
                 call = _FunctionCall.of(fields, *place)
                 function = {"name": qualified(call.namespace, call.name), "arguments": call.arguments}
@@ -111,7 +172,8 @@ def _messages(items: Sequence[PlacedItem]) -> Iterator[Message]:
                 )
             case "function_call_output":
                 result = _FunctionOutput.of(fields, *place)
-                yield Message("tool", read_content(result.output, *place, "output"), tool_call_id=result.call_id)
+                parts = read_parts("tool", result.output, *place, "output")
+                yield Message.from_parts("tool", parts, tool_call_id=result.call_id)
             case "reasoning":
                 # Only OpenAI can read an `encrypted_content`.
                 reasoning = _ReasoningItem.of(fields, *place)

@@ -17,11 +17,11 @@ export function copyButton(t, text, label = t.copy) {
 }
 
 /** A message of the user's, which turns into a form while it is edited. `resend(text)` says whether it was taken. */
-export function userMessage(t, text, resend) {
+export function userMessage(t, text, pictures, resend) {
   const edit = iconButton("pencil", t.edit, () => open(), "edit");
   edit.hidden = true;
-  const shown = [h("div", { class: "user", dir: "auto" }, text), h("div", { class: "actions" }, copyButton(t, text), edit)];
-  const element = h("div", { class: "message" }, shown);
+  const actions = h("div", { class: "actions" }, text && copyButton(t, text), edit);
+  const element = h("div", { class: "message" }, pictures, h("div", { class: "user", dir: "auto" }, text), actions);
 
   function open() {
     const close = () => {
@@ -29,7 +29,7 @@ export function userMessage(t, text, resend) {
       edit.focus();
     };
     const submit = async () => {
-      if (input.value.trim() && (await resend(input.value))) form.remove();
+      if ((input.value.trim() || pictures) && (await resend(input.value))) form.remove();
     };
     const keydown = (event) => {
       if (event.isComposing) return;

@@ -59,6 +59,7 @@ class LocalInferenceChat extends HTMLElement {
     this.#view = new View(texts, new Connection(base.href), {
       theme: this.#theme,
       text: old?.composer.input.value ?? "",
+      files: old?.composer.attachments.files ?? [],
       tell: (name, detail) => this.dispatchEvent(new CustomEvent(name, { detail })),
       choose: (name, value) => this.#choose(name, value),
     });

@@ -22,6 +22,10 @@ export class Connection {
     return (await this.#fetch(path)).json();
   }
 
+  async blob(path) {
+    return (await this.#fetch(path)).blob();
+  }
+
   async post(path, body = {}) {
     const headers = { "content-type": "application/json" };
     return (await this.#fetch(path, { method: "POST", headers, body: JSON.stringify(body) })).json();
@@ -57,7 +61,8 @@ export class Connection {
     if (!response) throw offline();
     if (response.ok) return response;
     const { error } = await response.json().catch(() => ({}));
-    throw Object.assign(new Error(error?.message ?? `HTTP ${response.status}`), { code: error?.code ?? "failed" });
+    const details = { code: error?.code ?? "failed", param: error?.param };
+    throw Object.assign(new Error(error?.message ?? `HTTP ${response.status}`), details);
   }
 }
 

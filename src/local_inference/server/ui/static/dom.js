@@ -11,6 +11,7 @@ const ICONS = {
   copy: "M9 9h11v11H9zM15 9V4H4v11h5",
   pencil: "M4 20l1-5L16 4l4 4L9 19zM13 7l4 4",
   again: "M19.5 14a7.7 7.7 0 1 1-1.5-6.8L20 9.5M20 4v5.5h-5.5",
+  image: "M4 5h16v14H4zM4 16l5-5 4 4 2-2 5 5M15.5 9v.1",
   down: "M7 10l5 5 5-5",
   spinner: "M12 4a8 8 0 1 1-8 8",
   alert: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 8v5M12 16v.1",

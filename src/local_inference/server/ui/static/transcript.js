@@ -7,6 +7,7 @@ const NEAR_THE_END_PIXELS = 40;
 /** The conversation: its items, the reply being written, and the open question. */
 export class Transcript {
   #t;
+  #thumbnails;
   #takeTurn;
   #regenerate;
   #items;
@@ -17,8 +18,9 @@ export class Transcript {
   #writing;
   #following = true;
 
-  constructor(t, takeTurn) {
+  constructor(t, thumbnails, takeTurn) {
     this.#t = t;
+    this.#thumbnails = thumbnails;
     this.#takeTurn = takeTurn;
     this.#regenerate = iconButton("again", t.regenerate, () => takeTurn("regenerate"), "regenerate");
     this.#items = h("div", { class: "items", role: "log", "aria-label": t.transcript });
@@ -30,6 +32,7 @@ export class Transcript {
 
   replace(items) {
     const top = this.element.scrollTop;
+    this.#thumbnails.keepOnly(items);
     fill(this.#items, items.map((item) => this.#item(item)));
     this.endDraft();
     this.element.scrollTop = top;
@@ -73,7 +76,8 @@ export class Transcript {
     const t = this.#t;
     const { phase, progress } = state;
     const stage = progress?.total && `${t.stages[progress.stage]} ${Math.floor((100 * progress.done) / progress.total)}%`;
-    const label = phase === "loading" ? stage || t.loading : busy && (state.status ?? (phase !== "running" && t.writing));
+    const working = busy && (state.status ?? (phase !== "running" && t.writing));
+    const label = stage || (phase === "loading" ? t.loading : working);
     if (this.#activity.textContent !== (label || "")) fill(this.#activity, label && [icon("spinner"), label]);
     for (const list of this.#items.querySelectorAll(".list")) {
       list.classList.toggle("earlier", !state.lists.includes(list.dataset.id));
@@ -128,11 +132,12 @@ export class Transcript {
     }
   }
 
-  #message({ id, text }) {
+  #message({ id, text, images = [] }) {
     // A tab that was hidden gets the whole conversation again, which must not end an edit.
     const old = this.#items.children[id];
-    if (old?.querySelector(".editor") && old.firstChild.textContent === text) return old;
-    const element = userMessage(this.#t, text, (edited) => this.#takeTurn("edit", { id, old_text: text, text: edited }));
+    if (old?.querySelector(".editor") && old.querySelector(".user").textContent === text) return old;
+    const resend = (edited) => this.#takeTurn("edit", { id, old_text: text, text: edited });
+    const element = userMessage(this.#t, text, this.#thumbnails.row(images, this.#t.yourImage), resend);
     element.dataset.id = id;
     return element;
   }
@@ -167,6 +172,7 @@ export class Transcript {
       icon("down"));
     return h("div", { class: "call", "data-status": item.status },
       h("details", {}, summary, h("pre", {}, item.result)),
+      this.#thumbnails.row(item.images ?? [], (number, count) => this.#t.toolImage(number, count, item.name)),
       item.list && this.#list(item.list));
   }
 

@@ -1,5 +1,6 @@
 import { Composer } from "./composer.js";
-import { button, fill, h, icon, iconButton } from "./dom.js";
+import { button, fill, h, icon, iconButton, verbatim } from "./dom.js";
+import { Thumbnails } from "./pictures.js";
 import { Setup } from "./setup.js";
 import { Sidebar } from "./sidebar.js";
 import { Transcript } from "./transcript.js";
@@ -21,15 +22,15 @@ export class View {
   #main;
 
   /** `tell(name, data)` passes an event on to the embedding page, and `choose(name, value)` takes a preference. */
-  constructor(t, connection, { theme, text, tell, choose }) {
+  constructor(t, connection, { theme, text, files, tell, choose }) {
     Object.assign(this, { connection, choose });
     this.#t = t;
     this.#tell = tell;
-    this.transcript = new Transcript(t, (path, body) => {
+    this.transcript = new Transcript(t, new Thumbnails(t, connection), (path, body) => {
       this.focus();
       return this.takeTurn(path, body);
     });
-    this.composer = new Composer(t, this, text);
+    this.composer = new Composer(t, this, text, files);
     this.sidebar = new Sidebar(t, this, theme);
     this.setup = new Setup(t, this);
     this.#model = button("", () => this.showSetup(this.setup.element.hidden), { class: "model", title: t.chooseModel });
@@ -39,6 +40,7 @@ export class View {
       this.#banner, this.setup.element, this.transcript.element, this.composer.element);
     this.element = h("div", { class: "app", lang: t.language, keydown: (event) => this.#escape(event) },
       this.sidebar.element, h("div", { class: "scrim", click: () => this.showMenu(false) }), this.#main);
+    this.composer.attachments.listen(this.composer.input, this.element);
     new ResizeObserver(() => this.#menu.offsetParent || this.#setMenu(false)).observe(this.element);
     this.#draw();
   }
@@ -58,14 +60,14 @@ export class View {
     return this.#count > 0;
   }
 
-  /** The reply, or null once the user has been told why there is none. */
+  /** The reply, or null once the user has been told why there is none. `body` may be a promise. */
   async request(path, body) {
     try {
-      const reply = await this.connection.post(path, body);
+      const reply = await this.connection.post(path, await body);
       if (this.#online) fill(this.#banner);
       return reply;
     } catch (error) {
-      this.#complain(error);
+      this.complain(error);
       return null;
     }
   }
@@ -75,7 +77,8 @@ export class View {
     this.#starting = true;
     this.#draw();
     this.transcript.showEnd();
-    const reply = await this.request(path, { ...body, language: this.#t.language });
+    const { language } = this.#t;
+    const reply = await this.request(path, Promise.resolve(body).then((fields) => ({ ...fields, language })));
     this.#starting = false;
     this.#draw();
     return reply;
@@ -142,10 +145,10 @@ export class View {
       case "state":
         if (data.phase === "loading" || data.load_error !== this.#state.load_error) this.#setupWanted = undefined;
         this.#state = data;
-        if (data.load_error && !this.#features.models) this.#complain(new Error(`${this.#t.loadFailed} ${data.load_error}`));
+        if (data.load_error && !this.#features.models) this.complain(new Error(`${this.#t.loadFailed} ${data.load_error}`));
         break;
       case "lost":
-        if (this.#online || !this.#banner.firstChild || data.code === "invalid_api_key") this.#complain(data);
+        if (this.#online || !this.#banner.firstChild || data.code === "invalid_api_key") this.complain(data);
         this.#online = false;
     }
     this.#draw();
@@ -160,6 +163,7 @@ export class View {
     this.transcript.element.hidden = this.composer.element.hidden = setup;
     this.transcript.show({ ...state, phase: this.#online ? state.phase : "closed" }, this.#busy);
     this.composer.show(this.#online && Boolean(state.model), this.#busy);
+    this.composer.attachments.show(state);
     this.element.dataset.phase = this.#online ? state.phase : "offline";
     this.#model.disabled = !this.#features.models;
     const name = state.model ?? (state.phase === "loading" ? t.loading : t.noModel);
@@ -172,9 +176,17 @@ export class View {
     if (reply) this.sidebar.show(reply.conversations, this.#conversation);
   }
 
-  #complain(error) {
+  #wordsFor({ code, param, message }) {
     const t = this.#t;
-    fill(this.#banner, icon("alert"), h("span", {}, t.errors[error.code] ?? error.message));
+    if (code === "cannot_see") return t.cannotSee(this.#state.model);
+    if (code !== "invalid_image") return t.errors[code] ?? message;
+    const file = this.composer.attachments.files[Number(param.split(".")[1])];
+    return `${t.unreadableImage(verbatim(file?.name ?? ""))} ${message}`;
+  }
+
+  complain(error) {
+    const t = this.#t;
+    fill(this.#banner, icon("alert"), h("span", {}, this.#wordsFor(error)));
     if (error.code !== "invalid_api_key") return;
     const input = h("input", { type: "password", "aria-label": t.key, pattern: " *[!-~]+ *", required: true });
     const submit = (event) => {
