@@ -37,8 +37,8 @@ def review_arguments(review: Review, glossed: str) -> None:
     moments.add_unused_day(review)
     amounts.add_unused_amount(review)
     amounts.note_unused_number(review)
-    _note_unused_choice(review)
     _insist_on_a_change(review)
+    _note_unused_choice(review)
 
 
 def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
@@ -120,7 +120,10 @@ def _is_stale(review: Review, value: Value) -> bool:
 
 
 def _note_unused_choice(review: Review) -> None:
-    """Note a choice that the request spells out for a parameter, where the call has another or none."""
+    """Note a choice that the request spells out for a parameter, where the call has another or none.
+
+    One that the user would be asked for is filled in.
+    """
     request = review.facts.request
     for name in review.parameters if review.changes and not review.unused else ():
         own = str(review.call.arguments.get(name, ""))
@@ -129,7 +132,12 @@ def _note_unused_choice(review: Review) -> None:
         choices = [choice for choice in _choices_for(review, name) if isinstance(choice, str) and terms(choice)]
         said = [choice for choice in choices if origins.is_written(choice, request)]
         unused = [choice for choice in said if not terms(choice) & terms(f"{review.tool.name} {review.written}")]
-        if len(unused) == 1 and unused[0] != review.schema_of(name).get("default"):
+        if len(unused) != 1 or unused[0] == review.schema_of(name).get("default"):
+            continue
+        if any(value.path == (name,) for value in review.missing):
+            review.missing = [value for value in review.missing if value.path != (name,)]
+            review.fill(name, unused[0])
+        else:
             review.unused = unused[0]
             review.unset = [name]
 

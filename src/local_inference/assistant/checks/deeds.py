@@ -136,7 +136,7 @@ def is_recalled(deed: str, facts: Facts) -> bool:
 
 
 def denies(text: str) -> bool:
-    plain = " ".join(words(text))
+    plain = " ".join(words(text)) + " "
     return bool(
         _DENIAL.search(_OPENING.sub("", plain))
         or re.search(

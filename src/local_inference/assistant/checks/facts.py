@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import Any
 
 from local_inference.assistant.checks.consent import is_agreement
-from local_inference.assistant.checks.moods import is_question
+from local_inference.assistant.checks.moods import is_question, is_remark
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.items import CallItem, UserItem
@@ -26,7 +26,9 @@ from local_inference.schema.paths import parts
 
 _FAILURE_TEXT = re.compile(r"(?i)\s*(?:error|errore|failed|sorry|unable|cannot|can't|could not|couldn't)\b")
 _DATED = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
-_PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
+_PROPER_NAME = re.compile(
+    r"(?<=[a-z,] )[A-Z][a-z]{2,}|^[A-Z][a-z]{2,}(?=['’]s| (?:is|was|has|can|will|would|wants|needs|just|said|called)\b)"
+)
 _NEAR_EXCHANGES = 4
 _VAGUE = terms("get show tell make check info data many much name list give find")
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
@@ -64,6 +66,11 @@ class Facts:
         """Whether the last few exchanges show an image, whose numbers and words no check can read."""
         recent = self.snapshot.history[-_NEAR_EXCHANGES:]
         return any(message.images for exchange in recent for message in exchange.messages)
+
+    @cached_property
+    def is_chat(self) -> bool:
+        """Whether the request is a remark with no number and no date."""
+        return is_remark(self.request) and not self.numbers and not self.moments
 
     @cached_property
     def named_tools(self) -> list[Tool]:

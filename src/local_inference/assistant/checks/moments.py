@@ -35,6 +35,10 @@ def review_moment(review: Review, value: Value, moment: Moment) -> None:
             review.reject(value, was_given=bool(_unused_days(review)))
             return
         text = text if clock in (written, *moment.times) else _CLOCK.sub(f"{clock:%H:%M}", text, count=1)
+    # Beside a parameter for the day, one that is called "time" takes only that.
+    day_text, _, clock_text = text.replace("T", " ").partition(" ")
+    if value.name == "time" and clock_text and day_text in review.call.arguments.values():
+        text = clock_text
     if text != value.value:
         review.mend(value, text)
 

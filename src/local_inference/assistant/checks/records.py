@@ -19,7 +19,7 @@ Fit = Literal["meant", "unclear", "outdone", "other"]
 """The request means the record, gives no sign of it, describes another one better, or names one that is not here."""
 
 _RECENT_CALLS = 3
-_EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
+EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
 _POINTING = word_set(
     "it that this them those he she him her his first second third last both all "
     "lo la lui lei quello quella primo secondo"
@@ -89,7 +89,7 @@ class RecordMatch:
         if not self._own_rows:
             return "meant"
         said = set(words(facts.request))
-        if _EVERY & said and not any(facts.names & _terms_of(row) for row in self._rivals):
+        if EVERY & said and not any(facts.names & _terms_of(row) for row in self._rivals):
             return "meant"
         own_clues = frozenset[str]().union(*map(self._clues_in, self._own_rows))
         if any(self._outdoes(rival, own_clues) for rival in self._rivals):
@@ -146,7 +146,9 @@ class RecordMatch:
         # A record that another call has taken outdoes this one only if the request has no word of this one's.
         taken = leaves([call.arguments for call in self._review.others])
         is_free = str(rival[self._field]) not in map(str, taken)
-        return self._clues_in(rival) > own_clues and (is_free or not own_clues)
+        clues = self._clues_in(rival)
+        has_the_name = bool(clues & self._facts.names) and not own_clues & self._facts.names
+        return has_the_name or (clues > own_clues and (is_free or not own_clues))
 
     def _is_of_another_kind(self) -> bool:
         """Whether the id was given for another kind of thing, as that of a task is where an event's is wanted."""

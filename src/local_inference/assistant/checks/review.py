@@ -92,7 +92,7 @@ class Review:
         if not self.changes or not (was_used or value.number in facts.spent_numbers):
             return False
         follows_a_deed = any(item in earlier for item in facts.previous_calls)
-        is_elliptical = follows_a_deed and not names_verb(facts.request, self.tool)
+        is_elliptical = follows_a_deed and not names_verb(facts.request, self.tool) and not facts.is_chat
         is_looked_up = any(is_written(str(value.value), item.result) for item in facts.own_calls)
         return not (is_elliptical or is_looked_up or REFERS_BACK.search(facts.request))
 

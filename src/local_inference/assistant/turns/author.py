@@ -165,8 +165,10 @@ class Author:
 
     def _answer_without(self, held_back: Screened) -> Screened:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
-        draft = self.drafter.write_in_words()
-        if not draft.is_faulty or (held_back.confidence or 0) < NEEDED_AFTER_A_CLAIM:
+        nearly_fits = (held_back.confidence or 0) >= NEEDED_AFTER_A_CLAIM
+        draft = self.drafter.write_in_words(nearly_fits=nearly_fits)
+        has_made_up = draft.is_faulty and draft.gate and draft.gate.fault not in ("going_along", "needless_refusal")
+        if not has_made_up or not nearly_fits:
             return self._answer(draft)
         self.drafter.retire(draft)
         return self._go_ahead(held_back)

@@ -18,18 +18,17 @@ from local_inference.assistant.checks.moods import (
 )
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.reports import Due, ReportGate
-from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
 from local_inference.assistant.conversation.shortening import joined
 from local_inference.assistant.settings import Settings
 from local_inference.assistant.tools.toolkit import Toolset
-from local_inference.assistant.turns.doubts import same_call
+from local_inference.assistant.turns import extras
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.wording import spell
 from local_inference.chat.errors import ToolArgumentsError
-from local_inference.chat.messages import Message, ToolCall
+from local_inference.chat.messages import Message
 from local_inference.chat.options import ChatOptions, ToolChoice
 from local_inference.core.result import Stats
 
@@ -96,18 +95,22 @@ class Drafter:
         whole = self._write(Draft({**capped.options, "max_calls": None}, capped.hint, is_alone=capped.is_alone))
         return replace(whole, is_chosen=capped.is_chosen, is_favoured=capped.is_favoured)
 
-    def write_in_words(self) -> Draft:
-        """A model that may not call tends to refuse, or else to go along, so it is told which of the two is due."""
+    def write_in_words(self, *, nearly_fits: bool = False) -> Draft:
+        """A model that may not call tends to refuse, or else to go along, so it is told which of the two is due.
+
+        If some call `nearly_fits` an order, the model may still ask about it.
+        """
         texts = self._setup.settings.texts
         if self._facts.own_calls:
             return self.write("none")
         request = self._facts.request
         hint = texts.question_hint if is_question(request) else texts.order_hint
+        names_a_tool = any(tool in self.favoured for tool in self._facts.named_tools)
         due: Due = "answer"
         if is_remark(request):
             hint = texts.remark_hint
             due = "small_talk"
-        elif orders_a_deed(request) and not any(tool in self._facts.named_tools for tool in self.favoured):
+        elif orders_a_deed(request) and not (nearly_fits or names_a_tool):
             due = "refusal"
         draft = self._write(Draft({"tool_choice": "none"}, hint), due=due)
         if draft.gate is None or draft.gate.fault != "needless_refusal" or draft.shown:
@@ -154,8 +157,7 @@ class Drafter:
         if self._setup.checks.dates:
             self._spell_out_days(draft)
         if self._setup.checks.calls:
-            self._drop_twins(draft)
-            self._drop_strays(draft)
+            self._drop_extras(draft)
         return draft
 
     def _open_exchange_alone(self) -> list[Message]:
@@ -202,23 +204,12 @@ class Drafter:
                 self._editor.note_check("dates", "worked_out", spell(call))
                 draft.result = replace(result, tool_calls=(call,), rejected_calls=(), error=None)
 
-    def _drop_strays(self, draft: Draft) -> None:
-        """A message of one part asks for one tool. A model that is made to call may go on through the others."""
-        calls = draft.result.tool_calls
-        if len(calls) < 2 or has_several_parts(self._facts.request):
-            return
-        wanted = {calls[0].name, *(tool.name for tool in self._facts.named_tools)}
+    def _drop_extras(self, draft: Draft) -> None:
+        calls = list(draft.result.tool_calls)
+        kept = extras.without_strays(calls, self._facts)
+        unique = extras.without_twins(kept, self._facts)
         for call in calls:
-            if call.name not in wanted:
-                self._editor.note_check("calls", "held_back", spell(call))
-        draft.result = replace(draft.result, tool_calls=tuple(call for call in calls if call.name in wanted))
-
-    def _drop_twins(self, draft: Draft) -> None:
-        kept: list[ToolCall] = []
-        for call in draft.result.tool_calls:
-            is_meant = asks_to_repeat(self._facts.request) and changes(self._setup.toolset.by_name[call.name])
-            if not is_meant and any(same_call(call, other) for other in kept):
-                self._editor.note_check("calls", "twin_dropped", spell(call))
-            else:
-                kept.append(call)
-        draft.result = replace(draft.result, tool_calls=tuple(kept))
+            if not any(call is other for other in unique):
+                action = "twin_dropped" if any(call is other for other in kept) else "held_back"
+                self._editor.note_check("calls", action, spell(call))
+        draft.result = replace(draft.result, tool_calls=tuple(unique))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from local_inference.assistant.checks.facts import has_found_nothing
+from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
 from local_inference.assistant.conversation.shortening import joined
@@ -82,8 +83,11 @@ class ModelStep:
         # After the last round it may still write calls, so that the user can hear what was left undone.
         if self._editor.work.rounds > self._settings.max_rounds:
             return "none"
-        rounds = self._editor.rounds()
-        return "auto" if self.choice != "none" and rounds and has_found_nothing(rounds[-1][-1]) else self.choice
+        tools = self._toolset.by_name
+        last_round = [item for round_ in self._editor.rounds()[-1:] for item in round_]
+        lookups = [item for item in last_round if item.call.name not in tools or not changes(tools[item.call.name])]
+        has_nothing = bool(last_round) and all(map(has_found_nothing, lookups or last_round))
+        return "auto" if self.choice != "none" and has_nothing else self.choice
 
     def _fit_history(self) -> None:
         """Fit the history to the context, and put the list items that the message may mean beside it."""

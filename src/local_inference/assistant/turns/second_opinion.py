@@ -1,13 +1,12 @@
 """Has the model try a call again, where its first one goes against the request's words or rests on old turns."""
 
 import re
-from dataclasses import replace
 
 from local_inference.assistant.checks.arguments import spare_terms
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_order, is_question, is_remark
 from local_inference.assistant.checks.origins import is_written
-from local_inference.assistant.checks.tool_kinds import changes, names_verb, subject_of
+from local_inference.assistant.checks.tool_kinds import changes, names_verb
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
@@ -59,7 +58,7 @@ class SecondOpinion:
             return None
         other = second.tool(facts)
         # "Cancel my subscription" has the verb of a tool that deletes playlists, and nothing else of it.
-        if changes(other) and not (subject_of(other) & facts.request_terms or second.lookups or facts.numbers):
+        if changes(other) and not (other in facts.named_tools or second.lookups or facts.numbers):
             return None
         gives_up_a_change = changes(tool) and not is_unasked and not changes(other)
         return None if gives_up_a_change and _merit(first) >= NEEDED_TO_ASK else second
@@ -70,23 +69,23 @@ class SecondOpinion:
         if len(facts.snapshot.history) < 2 or facts.own_calls or is_remark(facts.request):
             return None
         name = first.draft.calls[0].name
+        carried = self._carried_over(first)
         is_weak = _merit(first) < _WEAK
-        if is_weak and (is_question(facts.request) or is_order(facts.request)):
-            second = self._sort(self._drafter.write_again("auto", first.draft, alone=True))
-            if second and _merit(second) >= _CONVINCING and self._may_replace(first, second):
-                return second
-        elif not is_weak and (carried := self._carried_over(first)):
-            second = self._sort(self._drafter.write_again([name], first.draft, alone=True))
-            if second and self._improves_on(first, second, carried):
-                second.steps = [replace(step, confidence=first.confidence) for step in second.steps]
-                second.confidence = first.confidence
-                return second
-        return None
+        asks_for_something = is_question(facts.request) or is_order(facts.request)
+        if not ((is_weak and asks_for_something) or (carried and not is_weak)):
+            return None
+        second = self._sort(self._drafter.write_again("auto" if is_weak else [name], first.draft, alone=True))
+        if second is None:
+            return None
+        if second.draft.calls[0].name == name and carried and self._improves_on(first, second, carried):
+            return second if _merit(second) >= _WEAK else None
+        is_better = is_weak and _merit(second) >= _CONVINCING and self._may_replace(first, second)
+        return second if is_better else None
 
     def _may_replace(self, first: Screened, second: Screened) -> bool:
         tool = second.tool(self._facts)
         if changes(tool):
-            return tool.name in self._favoured and bool(second.lookups or subject_of(tool) & self._facts.request_terms)
+            return tool.name in self._favoured and (bool(second.lookups) or tool in self._facts.named_tools)
         return is_question(self._facts.request) or (bool(self._facts.names) and not first.lookups)
 
     def _carried_over(self, screened: Screened) -> list[str]:

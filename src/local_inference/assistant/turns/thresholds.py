@@ -27,7 +27,9 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
         return _NEEDED_AGAINST_THE_WORDS
     if asks_for_abilities(request):
         return _NEEDED_AGAINST_THE_WORDS
-    is_chat = is_remark(request) and not (facts.numbers or (facts.moments and changes(tool)) or corrected_call(facts))
+    # "Hi, early start today" has a date, which is no reason to read anything.
+    is_idle = facts.is_chat or (is_remark(request) and not facts.numbers and not changes(tool))
+    is_chat = is_idle and not corrected_call(facts)
     questions_a_change = is_question(request) and changes(tool)
     if (is_chat or questions_a_change) and not is_ordered and not screened.lookups:
         if must_ask or any(step.doubts for step in screened.steps):

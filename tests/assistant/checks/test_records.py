@@ -1,0 +1,132 @@
+import io
+from typing import Literal
+
+import PIL.Image
+import pytest
+
+from local_inference import Tool, ToolCall, Toolkit, tool
+from local_inference.assistant.checks.tool_kinds import changes
+
+PETS = [{"tag": "114", "name": "Bella", "kg": 16}, {"tag": "152", "name": "Nina", "kg": 9}]
+
+
+def call(name, **arguments):
+    return ToolCall(name, arguments)
+
+
+class Kennel(Toolkit):
+    def __init__(self):
+        self.done = []
+
+    @tool
+    def list_pets(self) -> list:
+        """List the pets, with their tags."""
+        return PETS
+
+    @tool
+    def weigh(self, tag: str, kg: int) -> None:
+        """Record a pet's weight."""
+        self.done.append(("weigh", tag, kg))
+
+    @tool
+    def move_pet(self, tag: str, pen: Literal["north", "south"]) -> None:
+        """Move a pet."""
+        self.done.append(("move", tag, pen))
+
+    @tool
+    def wash(self, tag: str) -> None:
+        """Wash a pet."""
+        self.done.append(("wash", tag))
+
+
+@pytest.fixture
+def kennel():
+    return Kennel()
+
+
+def test_a_name_in_place_of_an_id_is_looked_up_and_replaced(checked, kennel):
+    script = [call("wash", tag="Nina"), call("list_pets"), call("wash", tag="Nina"), "Washed."]
+    checked(*script, tools=kennel).send("Please wash Nina")
+    assert kennel.done == [("wash", "152")]
+
+
+@pytest.mark.parametrize("message", ["Please wash Rex", "Rex is muddy, wash him"])
+def test_no_record_stands_in_for_one_that_the_user_named_and_no_tool_has(checked, kennel, message):
+    outcome = checked(call("wash", tag="1"), call("list_pets"), call("wash", tag="114"), tools=kennel).send(message)
+    assert (kennel.done, outcome.question) == ([], None)
+    assert outcome.reply.startswith("I could not tell which one you mean.")
+
+
+def test_a_search_that_finds_nothing_ends_the_chain(checked, kennel):
+    def search_songs(query: str):
+        return []
+
+    def play_song(song_id: int):
+        kennel.done.append(song_id)
+
+    script = [call("play_song", song_id=1), call("search_songs", query="Yesterday"), "I found no such song."]
+    outcome = checked(*script, tools=[search_songs, play_song]).send("Play the song Yesterday")
+    assert (outcome.reply, kennel.done) == ("I found no such song.", [])
+
+
+def test_a_lookup_runs_beside_a_sound_call(checked, kennel):
+    both = [call("wash", tag="114"), call("move_pet", tag="7", pen="north")]
+    script = [both, call("list_pets"), call("move_pet", tag="152", pen="north"), "Done."]
+    checked(*script, tools=kennel).send("Wash 114 and move Nina north")
+    assert kennel.done == [("wash", "114"), ("move", "152", "north")]
+
+
+def test_the_answer_to_a_question_keeps_the_values_that_were_given_before(checked, kennel):
+    script = [call("weigh", tag="152", kg=30), call("weigh", tag="24", kg=24), "Recorded."]
+    assistant = checked(*script, tools=kennel)
+    assert assistant.send("Weigh 152").calls[0].call.arguments == {"tag": "152"}
+    assistant.send("24")
+    assert kennel.done == [("weigh", "152", 24)]
+
+
+def test_the_digits_of_an_id_are_no_amount(checked, kennel):
+    assistant = checked(call("list_pets"), "114 and 152.", call("weigh", tag="152", kg=152), tools=kennel)
+    assistant.send("List the pets")
+    assert "know: kg" in assistant.send("Weigh 152").reply
+
+
+def test_a_choice_that_the_user_spelled_out_is_not_replaced_in_silence(checked, kennel):
+    wrong = call("move_pet", tag="114", pen="south")
+    outcome = checked(wrong, wrong, tools=kennel).send("Move 114 to the north pen")
+    assert ("“north”" in outcome.question.text, kennel.done) == (True, [])
+    checked(wrong, call("move_pet", tag="114", pen="north"), "Moved.", tools=kennel).send("Move 114 to the north pen")
+    assert kennel.done == [("move", "114", "north")]
+
+
+def test_a_change_for_one_id_is_not_made_for_others_too(checked, kennel):
+    both = [call("wash", tag="152"), call("wash", tag="114")]
+    assistant = checked(call("list_pets"), "114 and 152.", both, "Washed.", both, "Washed.", tools=kennel)
+    for message in ("List the pets", "Wash 114", "Wash them all, 114 last"):
+        assistant.send(message)
+    assert [tag for _, tag in kennel.done] == ["114", "152", "114"]
+
+
+@pytest.mark.parametrize(
+    ("name", "description", "is_a_change"),
+    [
+        ("rate", "Give a candidate stars.", True),
+        ("check_in", "Check a guest in.", True),
+        ("return_book", "Return a borrowed book.", True),
+        ("report_fault", "", True),
+        ("check_stock", "Check the stock.", False),
+        ("weather", "Give the weather in a city.", False),
+        ("members", "Return a list of members.", False),
+    ],
+)
+def test_a_verb_of_reading_may_name_a_deed(name, description, is_a_change):
+    assert changes(Tool(name, description, {"type": "object"}, print)) is is_a_change
+
+
+def test_a_value_that_may_be_from_an_image_waits_for_a_yes(checked, clinic):
+    photo = io.BytesIO()
+    PIL.Image.new("RGB", (8, 8)).save(photo, "PNG")
+    assistant = checked(call("pay", amount=18.5), "I have paid 18.50.", sees=True)
+    outcome = assistant.send("Pay this bill", images=[photo.getvalue()])
+    assert (outcome.reply.splitlines()[0], clinic.done) == ("I may have misread the image. Please check: amount.", [])
+    assistant.send("yes")
+    assert clinic.done == [("pay", 18.5, None)]
