@@ -58,7 +58,8 @@ class SecondOpinion:
             return None
         other = second.tool(facts)
         # "Cancel my subscription" has the verb of a tool that deletes playlists, and nothing else of it.
-        if changes(other) and not (other in facts.named_tools or second.lookups or facts.numbers):
+        has_a_number = any(number > 2 for number in facts.numbers)
+        if changes(other) and not (other in facts.named_tools or second.lookups or has_a_number):
             return None
         gives_up_a_change = changes(tool) and not is_unasked and not changes(other)
         return None if gives_up_a_change and _merit(first) >= NEEDED_TO_ASK else second
