@@ -267,6 +267,12 @@ def test_the_projectors_download_is_shown_and_can_be_stopped(fetching, red, in_b
         assert ([each.done for each in heard], assistant.state.progress, seen(fetching)) == ([1, 1, 2], None, [red])
 
 
+def test_no_download_starts_for_an_image_that_the_model_does_not_get_to_read(fetching, red):
+    fetching.script.append('<tool_call>\n{"name": "shoot", "arguments": {}}\n</tool_call>')
+    with Assistant("seeing", tools=camera(ToolResult(red, reply="Taken."))) as assistant:
+        assert (assistant.send("Take one").reply, fetching.is_ready) == ("Taken.", False)
+
+
 def test_a_projector_that_cannot_be_had_does_not_end_the_conversation(fetching, red):
     fetching.offline = True
     fetching.script += ['<tool_call>\n{"name": "shoot", "arguments": {}}\n</tool_call>', "Taken.", "Hello.", "Red."]

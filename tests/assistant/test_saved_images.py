@@ -47,10 +47,17 @@ def test_json_by_itself_is_whole(saved, picture):
     assert isinstance(Snapshot.parse(data.replace(b"base64,", b"base64,AAAA")), SnapshotError)
 
 
-def test_the_sample_with_images_opens(picture):
+def test_the_sample_with_images_opens():
     snapshot, _ = FileStore(SAMPLES).load("conversation-v1-images")
     assert [item.images[0].to_pillow().getpixel((0, 0)) for item in snapshot.items[:2]] == [(255, 0, 0), (0, 0, 255)]
     assert [len(message.images) for message in snapshot.history[0].messages] == [1, 0, 1, 0]
+
+
+def test_the_sample_whose_history_holds_a_data_url_opens():
+    snapshot, _ = FileStore(SAMPLES).load("conversation-v1-inline-image")
+    assert [item.kind for item in snapshot.items] == ["user", "call", "reply"]
+    assert snapshot.history[0].messages[0].images[0].to_pillow().getpixel((0, 0)) == (255, 0, 0)
+    assert Snapshot.parse(snapshot.to_json()) == snapshot
 
 
 def test_an_edit_and_a_deletion_take_the_files_along(saved, store, picture):

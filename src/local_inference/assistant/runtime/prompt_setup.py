@@ -91,8 +91,10 @@ class PromptSetup:
             self.shown = self._view.shown(state.snapshot)
             info = state.model.engine.info
             self._calibration = calibration_for(info)
+            # Otherwise the turn that first needs the projector fetches it, where that is shown and can be stopped.
+            shows_images = info.capabilities.images and bool(state.snapshot.images)
             self.window = ContextWindow(
-                self.settings, info.context_tokens, self._count_tokens, shows_images=info.capabilities.images
+                self.settings, info.context_tokens, self._count_tokens, shows_images=shows_images
             )
             messages = self.window.messages(state.snapshot.history)
             arguments = (self._preparing, self._view, state.model, messages, self.options())

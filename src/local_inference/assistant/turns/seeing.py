@@ -20,7 +20,7 @@ class ImagePolicy:
         self._editor = editor
         self._services = services
         self._window = window
-        self._is_decided = False
+        self._has_failed = False
 
     def refuses(self, images: Sequence[Image]) -> bool:
         return bool(images) and not self._services.model_info().capabilities.images
@@ -31,6 +31,8 @@ class ImagePolicy:
     def require(self, images: Sequence[Image]) -> None:
         """Fail the turn unless the model can be shown these."""
         if image := next((image for image in images if not image.is_missing), None):
+            # Should this fail or be stopped, counting the history must not start the download again.
+            self._window.shows_images = False
             self._services.prepare_to_see(image)
             self._window.shows_images = True
 
@@ -38,7 +40,7 @@ class ImagePolicy:
         """Hide the history's images from a model that cannot see them, and have its reply say so."""
         history = self._editor.now.history
         images = [image for exchange in history for message in exchange.messages for image in message.images]
-        if not images or self._is_decided:
+        if not images or self._has_failed:
             return
         if self.refuses(images):
             self._remark_once(self._editor.texts.images_unseen.format(model=self._services.model_info().name))
@@ -49,8 +51,7 @@ class ImagePolicy:
             if failed.code != "no_projector":
                 raise
             _log.warning("The model answers without the conversation's images.", exc_info=failed.cause)
-            self._window.shows_images = False
-            self._is_decided = True  # A download is not tried again for each round.
+            self._has_failed = True  # A download is not tried again for each round.
             self._remark_once(failed.message_in(self._editor.texts))
 
     def _remark_once(self, text: str) -> None:

@@ -10,7 +10,7 @@ export class Attachments {
   #app;
   #entries = new Map();
   #list;
-  #note = h("p", { class: "note", role: "status" });
+  #note = h("p", { class: "note", "aria-live": "polite" });
   #blindModel;
 
   constructor(t, app, files) {
