@@ -14,6 +14,7 @@ from takeover cimport KernelSet, kernel_set_named
 
 from local_inference._native.backend import failure, flush_log, start
 from local_inference.core.errors import InvalidArgumentError, InvalidModelError, ModelLoadError
+from local_inference.system.narrow_paths import narrow_path
 
 cdef extern from *:
     """
@@ -274,7 +275,7 @@ def read_header(path):
 def quantize(source, target, str kind not None, int threads):
     from gguf import LlamaFileType
 
-    cdef bytes source_path = os.fsencode(source), target_path = os.fsencode(target)
+    cdef bytes source_path = os.fsencode(source), target_path = os.fsencode(narrow_path(target))
     cdef const char* source_name = source_path
     cdef const char* target_name = target_path
     cdef llama_model_quantize_params params = llama_model_quantize_default_params()

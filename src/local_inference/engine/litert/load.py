@@ -1,7 +1,6 @@
 """Loading a model into LiteRT-LM, and finding out whether we will be able to tell why its replies end."""
 
 import logging
-import os
 import shutil
 from dataclasses import replace
 from importlib import metadata
@@ -19,6 +18,7 @@ from local_inference.engine.litert.tokenizer import PromptTokenizer
 from local_inference.engine.litert.working_copy import copies_folder, working_copy
 from local_inference.engine.load_options import EngineOptions
 from local_inference.system.machine import check_memory, usable_cores
+from local_inference.system.narrow_paths import narrow_path
 from local_inference.system.progress import Progress
 
 # What the runtime itself takes for a file that names no size.
@@ -39,7 +39,7 @@ def context_sizes(file: LiteRTFile, wanted: int | None) -> tuple[int, int]:
     """The tokens that a conversation may use, and those that the runtime is to hold. Most files fix the second."""
     litert_lm.set_min_log_severity(litert_lm.LogSeverity.SILENT)
     try:
-        with litert_lm.ModelInfo(file.path) as model:
+        with litert_lm.ModelInfo(narrow_path(file.path)) as model:
             most = model.max_context_tokens
             is_fixed = bool(most) and not model.is_dynamic_context
     except (RuntimeError, UnicodeError) as error:
@@ -99,7 +99,7 @@ def _start_copy(file: LiteRTFile, backend: Any, held_tokens: int) -> tuple[Any, 
         copy = working_copy(file)
         try:
             tokenizer = PromptTokenizer(file, LiteRTFile(copy, needs_stops=False).vocabulary)
-            return _start(file, copy, backend, held_tokens, os.fspath(copy.parent)), tokenizer
+            return _start(file, copy, backend, held_tokens, narrow_path(copy.parent)), tokenizer
         except ModelLoadError:
             shutil.rmtree(copy.parent, ignore_errors=True)
             raise
@@ -107,7 +107,7 @@ def _start_copy(file: LiteRTFile, backend: Any, held_tokens: int) -> tuple[Any, 
 
 def _start(file: LiteRTFile, path: Path, backend: Any, held_tokens: int, cache: str) -> Any:
     try:
-        return litert_lm.Engine(os.fspath(path), backend, max_num_tokens=held_tokens, cache_dir=cache)
+        return litert_lm.Engine(narrow_path(path), backend, max_num_tokens=held_tokens, cache_dir=cache)
     except (RuntimeError, UnicodeError) as error:
         cause = " ".join(str(error).split())
         raise ModelLoadError(
