@@ -25,12 +25,18 @@ def ctrl_c_interrupts():
 @pytest.fixture(scope="session", autouse=True)
 def skip_without_links(tmp_path_factory):
     """Windows lets only some users make symbolic links, and Wine 8 only pretends to. A test that makes one skips."""
+
+    def skip(path, *_, **__):
+        # pytest links to its latest temporary folder, and does without if it cannot.
+        if not path.name.endswith("current"):
+            pytest.skip("No symbolic link can be made here.")
+
     link = tmp_path_factory.mktemp("links") / "link"
     with suppress(OSError):
         link.symlink_to(__file__)
     with pytest.MonkeyPatch.context() as patch:
         if not link.is_symlink():
-            patch.setattr(Path, "symlink_to", lambda *_, **__: pytest.skip("No symbolic link can be made here."))
+            patch.setattr(Path, "symlink_to", skip)
         yield
 
 

@@ -144,8 +144,9 @@ def root(tmp_path, monkeypatch, set_hub_variable):
     root = tmp_path / "Données d'été"
     monkeypatch.setenv("LOCAL_INFERENCE_HOME", str(root))
     monkeypatch.setenv("HF_TOKEN", "hf_made_up_for_tests")
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    # In this order, since the two are one variable on Windows.
     monkeypatch.delenv("no_proxy", raising=False)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.delenv("HF_ENDPOINT", raising=False)
     set_hub_variable("HF_HUB_CACHE", str(tmp_path / "hub"))
     for name in ("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "HF_HUB_DOWNLOAD_TIMEOUT"):
