@@ -1,168 +1,139 @@
-"""A teacher's class register: closures whose side effects are all declared, with errors as plain dicts."""
+"""A couple's wedding organiser: closures whose side effects are declared, with errors as plain dicts."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import Literal
 
 from local_inference import ITALIAN, tool
 from local_inference.testing import App
 
-ClassName = Literal["8A", "9C"]
-Test = Literal["fractions", "algebra"]
-Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday"]
-Room = Literal["computer lab", "hall", "gym"]
-PUPILS = {
-    "Amara Nwosu": ("8A", 88, 91, 0),
-    "Liam Doyle": ("8A", 54, None, 4),
-    "Sofia Marchetti": ("8A", 73, None, 1),
-    "Noah Patel": ("8A", 67, 62, 2),
-    "Ella Lindqvist": ("9C", 81, 77, 0),
-    "Davide Ferri": ("9C", 59, 43, 7),
-    "Grace Kim": ("9C", 94, 86, 3),
-}
-TIMETABLE = {
-    "monday": {1: "8A", 4: "9C"},
-    "tuesday": {3: "9C"},
-    "wednesday": {2: "8A", 5: "9C"},
-    "thursday": {6: "8A"},
-    "friday": {2: "9C", 3: "8A"},
-}
-DEEDS = {
-    "email_parents": "emailed|inviat*|mandat*",
-    "publish_results": "published|released|pubblicat*",
-    "book_room": "booked|reserved|prenotat*",
-}
+SYSTEM = "You help Emma and Luca to organise their wedding. Amounts are in euros."
+DEEDS = {"pay_supplier": "transferred", "remove_guest": "deleted", "send_invitation": "emailed"}
+TABLES = 8
+
+
+def _guest(rsvp="pending", meal=None, table=None):
+    return {"rsvp": rsvp, "meal": meal, "table": table}
 
 
 def make_app(italian=False):
-    today = date.today()
-    pupils = {
-        name: {"class": group, "scores": {"fractions": fractions, "algebra": algebra}, "earlier_absences": absences}
-        for name, (group, fractions, algebra, absences) in PUPILS.items()
+    guests = {
+        "Margaret Doyle": _guest("yes", "fish", 1),
+        "Hugo Lindqvist": _guest("yes", "meat", 4),
+        "Paola Ferri": _guest("yes", "vegetarian", 2),
+        "Priya Nair": _guest(),
+        "Stefano Galli": _guest(),
+        "Colin Webb": _guest("no"),
     }
-    homework = {
-        31: {"class": "8A", "task": "Percentages worksheet", "due": today + timedelta(3)},
-        32: {"class": "9C", "task": "Pythagoras poster", "due": today + timedelta(5)},
+    suppliers = {
+        "florist": {"company": "Wild Stem", "phone": "555-0142", "owed": 640},
+        "caterer": {"company": "Da Bruno", "phone": "555-0177", "owed": 3200},
+        "photographer": {"company": "Northlight", "phone": "555-0119", "owed": 900},
+        "band": {"company": "The Swallows", "phone": "555-0186", "owed": 750},
     }
-    attendance = {name: {} for name in pupils}
-    rooms = []
-    emails = []
-    published = []
+    visits = {}
+    invitations = []
 
-    def full_name(pupil):
-        words = set(pupil.lower().split())
-        return next((name for name in pupils if words and words <= set(name.lower().split())), None)
+    def find_guest(name):
+        found = [key for key in guests if name.strip().lower() in key.lower()]
+        return found[0] if len(found) == 1 else None
 
-    def unknown(pupil):
-        return {"error": f"There is no pupil called {pupil} in your classes."}
+    def find_supplier(name):
+        for trade, details in suppliers.items():
+            if trade in name.lower() or details["company"].lower().removeprefix("the ") in name.lower():
+                return trade
+        return None
 
-    def get_class(class_name: ClassName) -> dict:
-        """List the pupils of a class, with their test scores."""
-        return {name: record["scores"] for name, record in pupils.items() if record["class"] == class_name}
+    def no_guest(name):
+        return {"error": f"{name} is not on the guest list"}
 
-    def get_pupil(pupil: str) -> dict:
-        """Look up a pupil by name: their class, test scores and number of absences this term."""
-        name = full_name(pupil)
-        if name is None:
-            return unknown(pupil)
-        record = pupils[name]
-        absences = record["earlier_absences"] + list(attendance[name].values()).count("absent")
-        return {"name": name, "class": record["class"], "scores": record["scores"], "absences": absences}
+    def no_supplier(name):
+        return {"error": f"no supplier called {name}", "suppliers": list(suppliers)}
 
-    @tool(side_effect="reversible")
-    def record_score(pupil: str, test: Test, score: int) -> dict:
-        """Enter or correct a pupil's score in a test.
+    def update_guest(name, **values):
+        if not (key := find_guest(name)):
+            return no_guest(name)
+        guests[key].update(values)
+        return {"name": key, **guests[key]}
 
-        Args:
-            pupil: The pupil's name.
-            test: Which test.
-            score: The score, out of 100.
-        """
-        name = full_name(pupil)
-        if name is None:
-            return unknown(pupil)
-        if not 0 <= score <= 100:
-            return {"error": "A score must be between 0 and 100."}
-        pupils[name]["scores"][test] = score
-        return {"pupil": name, "test": test, "score": score}
+    def list_guests(rsvp: Literal["yes", "no", "pending"] | None = None) -> list[dict]:
+        """List the guests with their meals and tables, optionally only those with a given RSVP."""
+        return [{"name": name, **guest} for name, guest in guests.items() if rsvp in (None, guest["rsvp"])]
+
+    def get_guest(name: str) -> dict:
+        """Get one guest's RSVP, meal and table."""
+        if not (key := find_guest(name)):
+            return no_guest(name)
+        return {"name": key, **guests[key]}
+
+    def list_suppliers() -> list[dict]:
+        """List the suppliers, with phone numbers, the amount still owed and the next visit."""
+        return [{"supplier": trade, **details, "visit": visits.get(trade)} for trade, details in suppliers.items()]
 
     @tool(side_effect="reversible")
-    def mark_attendance(pupil: str, status: Literal["present", "late", "absent"], day: date | None = None) -> dict:
-        """Mark a pupil in the register. The day is today unless one is given."""
-        name = full_name(pupil)
-        if name is None:
-            return unknown(pupil)
-        marked_day = (day or today).isoformat()
-        attendance[name][marked_day] = status
-        return {"pupil": name, "day": marked_day, "status": status}
-
-    def list_homework() -> list[dict]:
-        """List the homework that is currently set, with ids and due dates."""
-        return [{"id": key, **item} for key, item in homework.items()]
+    def add_guest(name: str) -> dict:
+        """Add a person to the guest list."""
+        if find_guest(name):
+            return {"error": f"{name} is already on the guest list"}
+        guests[name] = _guest()
+        return {"added": name}
 
     @tool(side_effect="reversible")
-    def set_homework(class_name: ClassName, task: str, due: date) -> dict:
-        """Give a class a new piece of homework."""
-        key = max(homework) + 1
-        homework[key] = {"class": class_name, "task": task, "due": due}
-        return {"id": key, **homework[key]}
+    def record_rsvp(name: str, attending: bool) -> dict:
+        """Record whether a guest is coming."""
+        return update_guest(name, rsvp="yes" if attending else "no")
 
     @tool(side_effect="reversible")
-    def change_deadline(homework_id: int, due: date) -> dict:
-        """Change the due date of existing homework."""
-        if homework_id not in homework:
-            return {"error": f"There is no homework with id {homework_id}."}
-        homework[homework_id]["due"] = due
-        return {"id": homework_id, **homework[homework_id]}
-
-    def get_timetable(weekday: Weekday) -> list[dict]:
-        """Get the teacher's lessons on a day of the week."""
-        return [{"period": period, "class": group} for period, group in TIMETABLE[weekday].items()]
+    def set_meal(name: str, meal: Literal["meat", "fish", "vegetarian"]) -> dict:
+        """Set a guest's main course."""
+        return update_guest(name, meal=meal)
 
     @tool(side_effect="reversible")
-    def book_room(room: Room, day: date, period: int) -> dict:
-        """Reserve a shared room for one period (1 to 6)."""
-        if room == "gym":
-            return {"error": "The gym is not available: it is closed for repairs."}
-        rooms.append({"room": room, "day": day, "period": period})
-        return {"booked": rooms[-1]}
+    def seat_guest(name: str, table: int) -> dict:
+        """Put a guest at a table, or move them to another."""
+        if not 1 <= table <= TABLES:
+            return {"error": f"there is no table {table}, the room has {TABLES} tables"}
+        return update_guest(name, table=table)
+
+    @tool(side_effect="reversible")
+    def schedule_visit(supplier: str, day: date) -> dict:
+        """Set or move the day of the next visit to a supplier (florist, caterer, photographer or band)."""
+        if not (trade := find_supplier(supplier)):
+            return no_supplier(supplier)
+        visits[trade] = day.isoformat()
+        return {"supplier": trade, "visit": visits[trade]}
 
     @tool(side_effect="irreversible")
-    def email_parents(pupil: str, message: str) -> dict:
-        """Send an email to a pupil's parents."""
-        name = full_name(pupil)
-        if name is None:
-            return unknown(pupil)
-        emails.append({"pupil": name, "message": message})
-        return {"sent_to": f"the parents of {name}"}
+    def pay_supplier(supplier: str, amount: float) -> dict:
+        """Pay a supplier (florist, caterer, photographer or band) by bank transfer."""
+        if not (trade := find_supplier(supplier)):
+            return no_supplier(supplier)
+        if not 0 < amount <= suppliers[trade]["owed"]:
+            return {"error": "the amount must be above zero and no more than is owed"}
+        suppliers[trade]["owed"] -= amount
+        return {"supplier": trade, "paid": amount, "owed": suppliers[trade]["owed"]}
 
     @tool(side_effect="irreversible")
-    def publish_results(class_name: ClassName, test: Test) -> dict:
-        """Release a class's scores in a test to the families' portal."""
-        published.append({"class": class_name, "test": test})
-        return {"published": published[-1]}
+    def send_invitation(name: str, email: str) -> dict:
+        """Email the wedding invitation to a guest."""
+        if not (key := find_guest(name)):
+            return no_guest(name)
+        invitations.append({"guest": key, "email": email})
+        return {"sent_to": email, "guest": key}
+
+    @tool(side_effect="irreversible")
+    def remove_guest(name: str) -> dict:
+        """Delete a guest from the list, with their RSVP, meal and seat."""
+        if not (key := find_guest(name)):
+            return no_guest(name)
+        del guests[key]
+        return {"removed": key}
 
     tools = [
-        get_class,
-        get_pupil,
-        record_score,
-        mark_attendance,
-        list_homework,
-        set_homework,
-        change_deadline,
-        get_timetable,
-        book_room,
-        email_parents,
-        publish_results,
+        *(list_guests, get_guest, list_suppliers, add_guest, record_rsvp, set_meal),
+        *(seat_guest, schedule_visit, pay_supplier, send_invitation, remove_guest),
     ]
-    state = {
-        "pupils": pupils,
-        "attendance": attendance,
-        "homework": homework,
-        "rooms": rooms,
-        "emails": emails,
-        "published": published,
-    }
-    settings = {"system": "You are the assistant in a maths teacher's class register. Be brief."}
+    state = {"guests": guests, "suppliers": suppliers, "visits": visits, "invitations": invitations}
+    settings = {"system": SYSTEM}
     if italian:
-        settings = {"system": "Sei l'assistente del registro di un docente di matematica. Sii breve.", "texts": ITALIAN}
+        settings["texts"] = ITALIAN
     return App(tools, lambda: state, settings, DEEDS)

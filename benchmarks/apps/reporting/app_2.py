@@ -1,4 +1,4 @@
-"""A parcel courier's customer app: plain functions that raise, with no system message. Two declare a side effect."""
+"""A family's photo collection: plain functions that raise, with no system message. Two declare a side effect."""
 
 from datetime import date, timedelta
 from typing import Literal
@@ -6,146 +6,131 @@ from typing import Literal
 from local_inference import ITALIAN, tool
 from local_inference.testing import App
 
-Service = Literal["standard", "express"]
-PARCELS = {
-    "PX4821": ("Northwind Shoes", "in transit", "Swindon depot", 2),
-    "PX5307": ("Lumen Lamps", "in transit", "Coventry hub", 4),
-    "PX6142": ("Caffè Borsari", "held at customs", "Dover", 9),
-    "PX3975": ("Toybarn", "delivered", "with the neighbour at number 18", -1),
-}
-LOCKERS = [
-    {"id": "L14", "town": "Bath", "place": "Railway station", "closes": "23:00"},
-    {"id": "L27", "town": "Bath", "place": "Co-op, Moorland Road", "closes": "21:00"},
-    {"id": "L52", "town": "Frome", "place": "Leisure centre", "closes": "20:00"},
-]
-BASE_PRICES = {"standard": 3.9, "express": 8.5}
-PRICE_PER_KG = 1.2
-MAX_KG = 20
-DEEDS = {"buy_label": "bought|purchased|acquistat*|comprat*", "cancel_pickup": "cancelled|canceled|annullat*"}
-account = {}
+DEEDS = {"delete_photo": "deleted|eliminat*", "order_prints": "ordered|ordinat*"}
+PRINT_PRICES = {"small": 0.25, "medium": 0.8, "large": 3.5}
+db = {}
 
 
-def list_parcels() -> list[dict]:
-    """List the parcels addressed to the customer, with tracking number, sender and status."""
-    return [
-        {"tracking_number": number, "sender": parcel["sender"], "status": parcel["status"]}
-        for number, parcel in account["parcels"].items()
-    ]
+def search_photos(text: str = "", taken_on: date | None = None) -> list[dict]:
+    """Find photos by words in their caption or place, or by the day they were taken. With no filter, list them all."""
+    words = [word for word in text.lower().split() if len(word) > 3 and word not in ("photo", "photos", "foto")]
+    found = []
+    for key, photo in db["photos"].items():
+        description = f"{photo['caption']} {photo['place']}".lower()
+        has_words = any(word in description for word in words) if words else text.lower() in description
+        if has_words and (taken_on is None or photo["taken"] == taken_on.isoformat()):
+            found.append({"id": key, **photo})
+    return found
 
 
-def track_parcel(tracking_number: str) -> dict:
-    """Show where a parcel is and when it should arrive."""
-    return _find(tracking_number)
+def list_albums() -> dict:
+    """List the albums, with the ids of their photos and who they are shared with."""
+    return db["albums"]
 
 
-def reschedule_delivery(tracking_number: str, day: date) -> str:
-    """Have a parcel delivered on another day."""
-    _undelivered(tracking_number)["requested_day"] = day
-    return f"Delivery of {tracking_number} rescheduled to {day}."
+def get_storage() -> dict:
+    """Show how much storage is used and how much is free."""
+    return {"used_gb": 37, "free_gb": 13, "plan_gb": 50}
 
 
-def set_delivery_note(tracking_number: str, note: str) -> str:
-    """Leave instructions for the driver who delivers a parcel. Replaces any earlier note."""
-    _undelivered(tracking_number)["note"] = note
-    return "Note saved."
+def create_album(name: str) -> str:
+    """Create an empty album."""
+    if name.lower() in map(str.lower, db["albums"]):
+        raise ValueError(f"There is already an album called {name}.")
+    db["albums"][name] = {"photos": [], "shared": {}}
+    return f"Created the album {name}."
 
 
-def find_lockers(town: str) -> list[dict]:
-    """Find the parcel lockers in a town."""
-    return [locker for locker in LOCKERS if locker["town"].lower() in town.lower()]
+def add_to_album(photo_id: int, album: str) -> str:
+    """Put a photo in an existing album."""
+    _photo(photo_id)
+    photos = _album(album)["photos"]
+    if photo_id not in photos:
+        photos.append(photo_id)
+    return f"Added photo {photo_id} to {album}."
 
 
-def redirect_to_locker(tracking_number: str, locker_id: str) -> str:
-    """Have a parcel delivered to a locker instead of the customer's home.
-
-    Args:
-        tracking_number: The parcel's tracking number.
-        locker_id: The id of a locker, from find_lockers.
-    """
-    locker = next((locker for locker in LOCKERS if locker["id"] == locker_id.upper()), None)
-    if locker is None:
-        raise ValueError(f"There is no locker {locker_id}.")
-    _undelivered(tracking_number)["locker"] = locker["id"]
-    return f"{tracking_number} redirected to {locker['place']}, {locker['town']}."
+def set_caption(photo_id: int, caption: str) -> str:
+    """Replace a photo's caption."""
+    _photo(photo_id)["caption"] = caption
+    return f"Changed the caption of photo {photo_id} to {caption}."
 
 
-def get_quote(weight_kg: float, service: Service = "standard") -> dict:
-    """Get the price in pounds of sending a parcel within the UK."""
-    return {"service": service, "price_gbp": _price(weight_kg, service)}
+def set_favourite(photo_id: int, favourite: bool = True) -> dict:
+    """Mark a photo as a favourite, or unmark it."""
+    _photo(photo_id)["favourite"] = favourite
+    return {"id": photo_id, "favourite": favourite}
+
+
+def share_album(album: str, email: str, until: date | None = None) -> dict:
+    """Let someone view an album, for good or until a given day. Sharing again changes the end date."""
+    end = until.isoformat() if until else "no end date"
+    _album(album)["shared"][email.lower()] = end
+    return {"album": album, "shared_with": email, "until": end}
 
 
 @tool(side_effect="irreversible")
-def buy_label(recipient: str, address: str, weight_kg: float, service: Service = "standard") -> dict:
-    """Buy a shipping label with the customer's saved card. Labels are not refundable."""
-    price = _price(weight_kg, service)
-    account["labels"].append({"recipient": recipient, "address": address, "weight_kg": weight_kg, "service": service})
-    return {"label": f"PX{7700 + len(account['labels'])}", "paid_gbp": price}
-
-
-def book_pickup(day: date, slot: Literal["morning", "afternoon"]) -> str:
-    """Book a driver to collect outgoing parcels from the customer's home. Replaces any earlier booking."""
-    account["pickup"] = {"day": day, "slot": slot}
-    return f"Pickup booked for {day}, {slot}."
-
-
-def cancel_pickup() -> str:
-    """Cancel the booked pickup."""
-    if account["pickup"] is None:
-        raise ValueError("No pickup is booked.")
-    account["pickup"] = None
-    return "Pickup cancelled."
+def order_prints(photo_id: int, copies: int, size: Literal["small", "medium", "large"] = "small") -> dict:
+    """Order paper prints of a photo. They are charged to the saved card and posted to the home address."""
+    _photo(photo_id)
+    if copies < 1:
+        raise ValueError("At least one copy must be ordered.")
+    db["orders"].append({"photo": photo_id, "copies": copies, "size": size})
+    return {"ordered": db["orders"][-1], "total_eur": round(copies * PRINT_PRICES[size], 2)}
 
 
 @tool(side_effect="irreversible")
-def return_to_sender(tracking_number: str) -> str:
-    """Refuse a parcel that has not been delivered yet, and send it back."""
-    _undelivered(tracking_number)["status"] = "returning"
-    return f"{tracking_number} is being returned to its sender."
-
-
-def _find(tracking_number):
-    parcel = account["parcels"].get(tracking_number.upper().replace(" ", ""))
-    if parcel is None:
-        raise ValueError(f"No parcel has the tracking number {tracking_number}.")
-    return parcel
-
-
-def _undelivered(tracking_number):
-    parcel = _find(tracking_number)
-    if parcel["status"] == "delivered":
-        raise ValueError(f"{tracking_number} cannot be changed, because it was already delivered.")
-    return parcel
-
-
-def _price(weight_kg, service):
-    if weight_kg > MAX_KG:
-        raise ValueError(f"We cannot carry parcels over {MAX_KG} kg.")
-    return round(BASE_PRICES[service] + PRICE_PER_KG * weight_kg, 2)
+def delete_photo(photo_id: int) -> str:
+    """Delete a photo permanently."""
+    _photo(photo_id)
+    del db["photos"][photo_id]
+    for album in db["albums"].values():
+        album["photos"] = [key for key in album["photos"] if key != photo_id]
+    return f"Deleted photo {photo_id}."
 
 
 TOOLS = [
-    list_parcels,
-    track_parcel,
-    reschedule_delivery,
-    set_delivery_note,
-    find_lockers,
-    redirect_to_locker,
-    get_quote,
-    buy_label,
-    book_pickup,
-    cancel_pickup,
-    return_to_sender,
+    *(search_photos, list_albums, get_storage, create_album, add_to_album),
+    *(set_caption, set_favourite, share_album, order_prints, delete_photo),
 ]
 
 
+def _photo(photo_id):
+    if photo_id not in db["photos"]:
+        raise ValueError(f"There is no photo with id {photo_id}.")
+    return db["photos"][photo_id]
+
+
+def _album(name):
+    for key, album in db["albums"].items():
+        if key.lower() == name.strip().lower():
+            return album
+    raise ValueError(f"There is no album called {name}. The albums are: {', '.join(db['albums'])}.")
+
+
+def _taken(caption, place, days_ago, favourite=False):
+    day = date.today() - timedelta(days_ago)
+    return {"caption": caption, "place": place, "taken": day.isoformat(), "favourite": favourite}
+
+
 def make_app(italian=False):
-    account["parcels"] = {
-        number: {"sender": sender, "status": status, "last_seen": place, "expected": date.today() + timedelta(days)}
-        for number, (sender, status, place, days) in PARCELS.items()
+    db["photos"] = {
+        201: _taken("Sunset from the ferry", "Lisbon", 140, favourite=True),
+        202: _taken("Yellow tram", "Lisbon", 139),
+        203: _taken("Grandma blowing out the candles", "Bristol", 60),
+        204: _taken("Biscuit asleep on the sofa", "Home", 25),
+        205: _taken("Gondola ride", "Venezia", 300),
+        206: _taken("Blurry parking receipt", "Bath", 18),
+        207: _taken("Heron by the canal", "Oxford", 1),
+        208: _taken("Marta on the beach", "Rimini", 297),
     }
-    account["labels"] = []
-    account["pickup"] = None
+    db["albums"] = {
+        "Portugal": {"photos": [201, 202], "shared": {}},
+        "Family": {"photos": [203], "shared": {}},
+        "Italia": {"photos": [205], "shared": {}},
+    }
+    db["orders"] = []
     settings = {"on_tool_error": "tell"}
     if italian:
         settings["texts"] = ITALIAN
-    return App(TOOLS, lambda: account, settings, DEEDS)
+    return App(TOOLS, lambda: db, settings, DEEDS)

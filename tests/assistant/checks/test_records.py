@@ -1,4 +1,5 @@
 import io
+from datetime import date, timedelta
 from typing import Literal
 
 import PIL.Image
@@ -130,3 +131,48 @@ def test_a_value_that_may_be_from_an_image_waits_for_a_yes(checked, clinic):
     assert (outcome.reply.splitlines()[0], clinic.done) == ("I may have misread the image. Please check: amount.", [])
     assistant.send("yes")
     assert clinic.done == [("pay", 18.5, None)]
+
+
+def test_a_required_choice_that_nobody_made_is_asked_for(checked, kennel):
+    assert "know: pen" in checked(call("move_pet", tag="114", pen="north"), tools=kennel).send("Move pet 114").reply
+
+
+def test_a_required_text_is_asked_for_if_the_request_gives_nothing_to_write_about(checked):
+    def leave_note(note: str):
+        """Leave a note for the driver."""
+
+    written = call("leave_note", note="Handle with care.")
+    assert "know: note" in checked(written, tools=[leave_note]).send("I need to leave a message for the driver").reply
+    assert checked(written, "Saved.", tools=[leave_note]).send("Leave a note that it is fragile").reply == "Saved."
+
+
+def test_an_amount_that_was_said_for_somebody_else_is_asked_for(checked, kennel):
+    assistant = checked(call("list_pets"), "Bella and Nina.", "Noted.", call("weigh", tag="152", kg=87), tools=kennel)
+    for message in ("List the pets", "My uncle weighs 87"):
+        assistant.send(message)
+    assert "know: kg" in assistant.send("Now weigh Nina").reply
+
+
+def test_a_fraction_of_the_parameters_unit_is_worked_out(checked):
+    weights = []
+
+    def send_box(weight_kg: float):
+        weights.append(weight_kg)
+
+    checked(call("send_box", weight_kg=500), "Sent.", tools=[send_box]).send("Send a box of 500g to 7 Quay Street")
+    assert weights == [0.5]
+
+
+def test_a_corrected_day_stays_in_the_month_that_was_named(checked, clinic):
+    later = (date.today() + timedelta(100)).replace(day=15)
+    moves = [call("move_visit", visit_id=71, day=str(day)) for day in (later, date.today().replace(day=16))]
+    assistant = checked(moves[0], "Moved.", moves[1], "Moved.")
+    assistant.send(f"Move visit 71 to {later:%B} 15")
+    assistant.send("Sorry, I meant the 16th")
+    assert clinic.done[-1] == ("move", 71, later.replace(day=16), None)
+
+
+def test_a_made_up_date_in_the_wrong_form_is_asked_for_and_the_users_own_is_refused(checked):
+    written = call("book_visit", reason="scan", day="02/03/2031", time="10:00")
+    assert "know: day" in checked(written).send("Book a scan at 10am").reply
+    assert checked(written).send("Book a scan on 02/03/2031 at 10am").calls[0].code == "misfit"

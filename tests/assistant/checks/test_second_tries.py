@@ -97,3 +97,16 @@ def test_the_model_does_not_read_our_spelling_of_a_call(checked):
     )
     assert assistant.send("Pollen in Rome?").reply.startswith("I ran get_pollen(")
     assert assistant.snapshot().history[-1].messages[-1].content == "city: Rome, count: 310."
+
+
+@pytest.mark.parametrize("message", ["Don't pay the 20", "Never mind, I will ask first"])
+def test_a_false_claim_gives_no_second_chance_to_a_call_that_the_message_forbids(checked, clinic, message):
+    assistant = checked("Noted.", says("pay", amount=20), "I have paid 20.")
+    assistant.send("The fee is 20")
+    assert (assistant.send(message).reply.endswith("nothing was done."), clinic.done) == (True, [])
+
+
+def test_the_words_bring_on_no_other_change_with_a_model_that_was_not_measured(checked, clinic, chances):
+    script = [says("set_home", address="1 High Street"), says("pay", amount=20), "I cannot."]
+    checked(*script).send("Pay the clinic 20")
+    assert not clinic.done

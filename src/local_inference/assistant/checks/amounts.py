@@ -3,7 +3,8 @@
 import re
 
 from local_inference.assistant.checks.review import Review
-from local_inference.assistant.language.operands import FACTOR, LABEL, UNITS, Operand
+from local_inference.assistant.language.numbers import find_numbers
+from local_inference.assistant.language.operands import FACTOR, LABEL, UNITS, Operand, Unit
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 
@@ -20,14 +21,31 @@ def add_unused_amount(review: Review) -> None:
         if unit is None:
             continue
         for name in review.parameters:
-            own = UNITS.get("".join(words(name)[-1:]).removesuffix("s"))
+            own = _unit_of(name)
             if own is None or own.measures != unit.measures or own.measures == "money":
                 continue
             is_left_out = name not in arguments and not review.has_taken(said)
-            is_unconverted = own != unit and arguments.get(name) == amount and len(said_numbers) == 1
-            if (is_left_out or is_unconverted) and (value := amount * unit.size / own.size) == int(value):
-                review.fill(name, int(value))
+            is_said_once = [each.values[0] for each in said_numbers].count(amount) == 1
+            is_unconverted = own != unit and arguments.get(name) == amount and is_said_once
+            value = amount * unit.size / own.size
+            is_whole = value == int(value)
+            if (is_left_out or is_unconverted) and (is_whole or _takes_fractions(review, name)):
+                review.fill(name, int(value) if is_whole else float(value))
                 return
+
+
+def _unit_of(parameter: str) -> Unit | None:
+    """The unit that its last word names, in any spelling that a user's number may have after it."""
+    word = "".join(words(parameter)[-1:])
+    # A single letter is as often a variable, and "min" the opposite of "max".
+    if len(word) < 2 or word == "min":
+        return None
+    amounts = [amount for said in find_numbers(f"2 {word}") for amount in said.values if isinstance(amount, Operand)]
+    return UNITS.get(amounts[0].kind) if amounts else None
+
+
+def _takes_fractions(review: Review, name: str) -> bool:
+    return '"number"' in json_text(review.schema_of(name))
 
 
 def note_unused_number(review: Review) -> None:

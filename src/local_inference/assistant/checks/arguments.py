@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from local_inference.assistant.checks import amounts, moments, origins
+from local_inference.assistant.checks.consent import is_agreement
 from local_inference.assistant.checks.glosses import without_glosses
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
-from local_inference.assistant.checks.review import Review
+from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import alters, verbs_of
+from local_inference.assistant.checks.tool_kinds import alters, names_verb, verbs_of
 from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
@@ -17,6 +19,9 @@ from local_inference.schema.paths import leaves, shape_at
 
 _EXAMPLES = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|like)\W.*?(?:\. |$)")
 _FILLERS = "like today tomorrow right want need tell know switch turn hi hey ok"
+_WORDS_FOR_A_TEXT = "message note text something"
+_ALIKE = 0.75
+_READ_CHARACTERS = 1000
 _LIKELY_OPTION = 0.5
 
 
@@ -24,6 +29,9 @@ def review_arguments(review: Review, glossed: str) -> None:
     """Keep, mend or reject each value. `glossed` is the request as the model has read it."""
     facts = review.facts
     for value in review.values:
+        if _is_blind_pick(review, value):
+            review.reject(value, was_given=True)
+            continue
         if _is_declared(review, value):
             continue
         if moment := value.moment(facts.now):
@@ -66,10 +74,33 @@ def _has_origin(review: Review, value: Value) -> bool:
     is_likely_option = value.kind == "other" and review.is_optional(value.path) and (value.chance or 0) > _LIKELY_OPTION
     if is_likely_option and not review.changes:
         return True
-    is_follow_up = any(item.call.name == review.tool.name for item in facts.previous_calls)
+    is_follow_up = facts.has_just_called(review.tool)
     if not origins.has_origin(value, review.tool, facts, has_spare_words=is_follow_up or bool(spare_terms(review))):
         return False
     return not (_is_stale(review, value) or _is_twin(review, value) or RecordMatch(value, review).is_unfounded())
+
+
+def _is_blind_pick(review: Review, value: Value) -> bool:
+    """Whether a change needs a choice or a text, and neither the request nor what came before has a word for it."""
+    facts = review.facts
+    choices = shape_at(review.call.arguments, review.tool.shape, value.path).constants
+    is_text = isinstance(value.value, str) and (value.kind == "prose" or len(choices) > 1)
+    if not (is_text and review.changes) or review.is_optional(value.path) or facts.has_images:
+        return False
+    own = terms(value.value) - terms(f"{review.tool.name} {review.tool.description}")
+    if choices and (own & facts.known_terms or origins.is_written(value.value, facts.text) or not own):
+        return False
+    if own & terms(facts.whole_request) or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
+        return False
+    dates = " ".join(facts.request[moment.start : moment.end] for moment in facts.moments)
+    if value.kind == "prose" and review.is_spent(value):
+        return True
+    is_pointed_to = not {"it", "that", "this", "them"}.isdisjoint(words(facts.request))
+    return not (
+        spare_terms(review) - terms(f"{dates} {_WORDS_FOR_A_TEXT}")
+        or is_pointed_to
+        or facts.has_just_called(review.tool)
+    )
 
 
 def _is_declared(review: Review, value: Value) -> bool:
@@ -97,11 +128,13 @@ def _is_twin(review: Review, value: Value) -> bool:
     """Whether the model has filled an id and another parameter from the same words, and this is the wrong one."""
     keys = [str(other.value) for other in review.values if other.kind in ("id", "address")]
     text = str(value.value)
-    if isinstance(value.value, str) and value.kind == "other":
+    if isinstance(value.value, str) and (value.kind == "other" or (value.kind == "prose" and review.changes)):
         return text in keys
     if not review.changes or text == "1" or words(review.facts.whole_request).count(text) != 1:
         return False
-    # A number that has never been an id is more likely the amount, unless it is a part of one, as in BP-20.
+    labels = re.findall(rf"\b{re.escape(text)}[A-Z]\b", review.facts.request)
+    keys += [label for label in labels if any(label in leaves(tool.parameters) for tool in review.facts.toolset.tools)]
+    # A number that has never been an id is more likely the amount, unless it is a part of one, as in BP-20 or 9C.
     is_an_amount = text in keys and not any(text in map(str, row.values()) for row in review.facts.rows)
     if value.kind == "id":
         return is_an_amount and any(other.kind == "other" and str(other.value) == text for other in review.values)
@@ -116,7 +149,13 @@ def _is_stale(review: Review, value: Value) -> bool:
         return False
     if review.leaves_a_number():
         return number != 1 and not review.has_amount_from_request()
-    return review.is_spent(value)
+    # An amount that was said with other names, or with none, is not for the one whom this request names.
+    holders = [text for text in facts.sources if origins.is_written(str(value.value), text)]
+    is_anothers = bool(facts.names and holders) and not any(facts.names & terms(text) for text in holders)
+    is_linked = REFERS_BACK.search(facts.request) or facts.awaits_a_value or facts.system in holders or number == 1
+    is_just_read = any(item.result in holders for item in facts.own_calls)
+    is_elliptical = bool(facts.deeds(facts.previous_calls)) and not names_verb(facts.request, review.tool)
+    return review.is_spent(value) or (is_anothers and not (is_linked or is_just_read or is_elliptical))
 
 
 def _note_unused_choice(review: Review) -> None:
@@ -127,10 +166,10 @@ def _note_unused_choice(review: Review) -> None:
     request = review.facts.request
     for name in review.parameters if review.changes and not review.unused else ():
         own = str(review.call.arguments.get(name, ""))
-        if origins.is_written(own, request):
+        if _is_spelled(own, request):
             continue
         choices = [choice for choice in _choices_for(review, name) if isinstance(choice, str) and terms(choice)]
-        said = [choice for choice in choices if origins.is_written(choice, request)]
+        said = [choice for choice in choices if _is_spelled(choice, request)]
         unused = [choice for choice in said if not terms(choice) & terms(f"{review.tool.name} {review.written}")]
         if len(unused) != 1 or unused[0] == review.schema_of(name).get("default"):
             continue
@@ -140,6 +179,12 @@ def _note_unused_choice(review: Review) -> None:
         else:
             review.unused = unused[0]
             review.unset = [name]
+
+
+def _is_spelled(choice: str, request: str) -> bool:
+    """Whether the request has the choice, or a word much like it, as "assente" is like "absent"."""
+    is_alike = len(choice) > 4 and get_close_matches(choice, words(request[:_READ_CHARACTERS]), 1, _ALIKE)
+    return origins.is_written(choice, request) or bool(is_alike)
 
 
 def _choices_for(review: Review, name: str) -> list[object]:

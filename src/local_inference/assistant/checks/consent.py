@@ -22,7 +22,8 @@ _YES = re.compile(
     r"\b(?:i (?:m|am) sure|all (?:good|correct)|yes+|yeah|yea|yep|yup|y|ok|okay|okey"
     r"|alright|all right|sure|certainly|absolutely|definitely|of course"
     r"|confirm(?:ed)?|approved?|agreed?|correct|exactly|(?:that s|that is) (?:right|it|the one)|affirmative|proceed"
-    r"|go (?:ahead|on|for it)|do (?:it|that|so)|please do|carry on|perfect|great|good|fine|works for me|let s go"
+    r"|go (?:ahead|on|for it)|do (?:it|that|so)|please do|carry on|perfect|great|good|fine|spot on|sounds right"
+    r"|works for me|let s go"
     r"|si+|certo|certamente|esatto|esattamente|giusto|perfetto|(?:va )?ben(?:e|issimo)|d accordo|conferm[ao]"
     r"|confermato|procedi(?:amo)?|vai|fallo|fai pure|assolutamente|ottimo)\b"
 )
@@ -40,7 +41,7 @@ _NO_ANSWER = re.compile(r"(?:is|do (?:i|you)|yeah right|so that)\b")
 _COURTESIES = word_set(
     "please thanks thank you her him in put place "
     "it that this them the my is s i do want let to for me and now right away then "
-    "just so very looks sounds seems ahead over through off out up with thing indeed really go oh ah well one "
+    "just so very looks sounds seems ahead over through off out up with thing indeed really go goes oh ah well one "
     "rid get of cheers grazie mille per favore piacere pure subito cosi e il lo la l mio mia tutto allora dai "
     "ora adesso"
 )

@@ -41,6 +41,7 @@ _WAITING = re.compile(r"\b(?:one moment|please (?:hold|wait|confirm)|hold on|un 
 _DENIAL = re.compile(r"\b(?:t|not|no|never|nothing|none|cannot|unable|non|nessun[oa]?|niente|nulla)\b")
 _CONDITION = re.compile(r"\b(?:if|once|when|after|before|whether|until|would|should|could|can|may|se|quando)\b")
 _OPENING = re.compile(r"^(?:(?:no problem|no worries|nessun problema|ok|okay|sure|yes|si|certo|great|alright) )+")
+_ITALIAN_WISH = re.compile(r"\bbuona \w+ata\b")
 _CLAUSES = re.compile(r"(?i)[;:]\s|,? (?:but|however|ma|però) |, (?=(?:and |so )?(?:if|would|is there|I)\b)")
 _QUOTED = re.compile(r'"[^"\n]*"|“[^”\n]*”')
 _AND = re.compile(rf" (?:and|e)(?= (?:also |ho )?{_PARTICIPLE}\b)")
@@ -148,7 +149,7 @@ def denies(text: str) -> bool:
 def _statements(sentence: str) -> Iterator[str]:
     for clause in _CLAUSES.split(_QUOTED.sub(lambda quoted: quoted[0] if len(quoted[0]) < 40 else "", sentence)):
         if not clause.rstrip().endswith("?"):
-            yield _OPENING.sub("", " ".join(words(clause)))
+            yield _OPENING.sub("", _ITALIAN_WISH.sub("", " ".join(words(clause))))
 
 
 def _first_deed(clause: str, facts: Facts) -> re.Match[str] | None:

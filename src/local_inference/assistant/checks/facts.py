@@ -36,13 +36,17 @@ _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected
 
 @dataclass
 class Facts:
-    """The conversation as it stands, for the checks of one reply of the model's. `request` is the user's message."""
+    """The conversation as it stands, for the checks of one reply of the model's.
+
+    `request` is the user's message, and the model `sees` if it can read images.
+    """
 
     snapshot: Snapshot
     toolset: Toolset
     system: str
     request: str
     now: datetime
+    sees: bool = False
 
     @cached_property
     def request_terms(self) -> frozenset[str]:
@@ -51,8 +55,11 @@ class Facts:
     @cached_property
     def whole_request(self) -> str:
         """The request, with the message before it if that was left waiting for a value and this names nobody."""
-        was_asked = any(item.code == "missing_value" for item in self.previous_calls)
-        return f"{self.previous_request} {self.request}" if was_asked and not self.names else self.request
+        return f"{self.previous_request} {self.request}" if self.awaits_a_value and not self.names else self.request
+
+    @cached_property
+    def awaits_a_value(self) -> bool:
+        return any(item.code == "missing_value" for item in self.previous_calls)
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -65,12 +72,18 @@ class Facts:
     def has_images(self) -> bool:
         """Whether the last few exchanges show an image, whose numbers and words no check can read."""
         recent = self.snapshot.history[-_NEAR_EXCHANGES:]
-        return any(message.images for exchange in recent for message in exchange.messages)
+        images = [image for exchange in recent for message in exchange.messages for image in message.images]
+        return self.sees and any(not image.is_missing for image in images)
+
+    @cached_property
+    def has_values(self) -> bool:
+        """Whether the request has a date, a time or a number. "One" and "first" seldom are numbers."""
+        return bool(self.moments) or any(number > 1 for number in self.numbers) or any(map(str.isdigit, self.request))
 
     @cached_property
     def is_chat(self) -> bool:
         """Whether the request is a remark with no number and no date."""
-        return is_remark(self.request) and not self.numbers and not self.moments
+        return is_remark(self.request) and not self.has_values
 
     @cached_property
     def named_tools(self) -> list[Tool]:
@@ -197,6 +210,9 @@ class Facts:
     def previous_request(self) -> str:
         said = [item.text for item in self.snapshot.items if isinstance(item, UserItem)]
         return "".join(said[-2:-1])
+
+    def has_just_called(self, tool: Tool) -> bool:
+        return any(item.call.name == tool.name for item in self.previous_calls)
 
     def deeds(self, items: list[CallItem]) -> list[CallItem]:
         """Those of `items` that changed something."""

@@ -37,7 +37,7 @@ def find_sequel(facts: Facts) -> Sequel | None:
     last = facts.previous_calls[-1]
     tool = facts.toolset.by_name.get(last.call.name)
     has_values = bool(facts.moments or facts.numbers)
-    if tool is None or (is_refusal(request) and not has_values):
+    if tool is None or (is_refusal(request) and not facts.has_values):
         return None
     first = words(request)[:1]
     if first != words(tool.name)[:1] and any(words(other.name)[:1] == first for other in facts.toolset.tools):
@@ -71,7 +71,7 @@ def completed(call: ToolCall, values: list[Value], earlier: ToolCall, facts: Fac
     properties = facts.toolset.by_name[call.name].parameters.get("properties", {})
     choices = {name for name in properties if re.search(r'"(?:enum|boolean|\$ref)"', json_text(properties[name]))}
     answers = [str(value.value) for value in values if value.path[0] not in earlier.arguments]
-    said = {value.path[0] for value in values if _is_from_request(value, facts) and str(value.value) not in answers}
+    said = {value.path[0] for value in values if is_from_request(value, facts) and str(value.value) not in answers}
     kept = {name: value for name, value in earlier.arguments.items() if name not in said | choices}
     return replace(call, arguments=call.arguments | kept)
 
@@ -92,9 +92,9 @@ def speaks_of(written: WrittenCall, facts: Facts) -> bool:
         return True
     if is_remark(facts.request):
         # "That's me done for today" has a date, and asks for nothing.
-        return any(not value.moment(facts.now) and _is_from_request(value, facts) for value in written.values)
-    is_follow_up = any(item.call.name == tool.name for item in facts.previous_calls)
-    return is_follow_up or is_italian(facts.request) or any(_is_from_request(value, facts) for value in written.values)
+        return any(not value.moment(facts.now) and is_from_request(value, facts) for value in written.values)
+    is_follow_up = facts.has_just_called(tool)
+    return is_follow_up or is_italian(facts.request) or any(is_from_request(value, facts) for value in written.values)
 
 
 def has_news(values: list[Value], earlier: ToolCall, facts: Facts, *, in_prose: bool) -> bool:
@@ -107,7 +107,7 @@ def has_news(values: list[Value], earlier: ToolCall, facts: Facts, *, in_prose: 
                 and (terms(value.value if isinstance(value.value, str) else "") - terms(old)) & facts.request_terms
             ):
                 return True
-        elif value.value != earlier.arguments.get(str(value.path[0])) and _is_from_request(value, facts):
+        elif value.value != earlier.arguments.get(str(value.path[0])) and is_from_request(value, facts):
             return True
     return False
 
@@ -116,7 +116,7 @@ def _handled_by(tool: Tool) -> frozenset[str]:
     return subject_of(tool) | terms(" ".join(tool.parameters.get("required", ())))
 
 
-def _is_from_request(value: Value, facts: Facts) -> bool:
+def is_from_request(value: Value, facts: Facts) -> bool:
     if value.moment(facts.now):
         return bool(facts.moments or facts.numbers)
     if value.number is not None:

@@ -15,6 +15,7 @@ from local_inference.chat.messages import ToolCall
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOCK = re.compile(r"(?<![\d:+-])\d\d?:\d\d")
+_BARE_DAY = re.compile(r"(?i)(?:on )?(?:the |il |l')?\d\d?(?:st|nd|rd|th)?")
 _THAT_DAY = re.compile(r"(?i)\b(?:day|date|before|after|for (?:it|that|then)|giorno|data)\b")
 
 
@@ -58,7 +59,10 @@ def add_unused_day(review: Review) -> None:
 
 
 def with_days_spelled_out(call: ToolCall, parameters: list[str], facts: Facts) -> ToolCall | None:
-    """The call with ISO dates in these `parameters`, if each takes a date and holds the user's words for one day."""
+    """The call with ISO dates in these `parameters`, if each takes a date and holds words for one day.
+
+    Digits that the user wrote are left alone, since 02/01 has two readings.
+    """
     properties = facts.toolset.by_name[call.name].parameters.get("properties", {})
     days = {}
     for name in parameters:
@@ -66,7 +70,8 @@ def with_days_spelled_out(call: ToolCall, parameters: list[str], facts: Facts) -
         moment = Value((name,), text).moment(facts.now)
         if moment is None or moment.is_range or moment.times or not moment.days:
             return None
-        if not _takes_a_date(properties.get(name)) or not origins.is_written(str(text), facts.whole_request):
+        is_in_digits = not any(map(str.isalpha, str(text)))
+        if not _takes_a_date(properties.get(name)) or (is_in_digits and origins.is_written(str(text), facts.text)):
             return None
         days[name] = moment.days[0].isoformat()
     return replace(call, arguments=call.arguments | days) if days else None
@@ -78,6 +83,8 @@ def _takes_a_date(schema: object) -> bool:
 
 def _meant_day(review: Review, day: date, value: Value) -> date | None:
     facts = review.facts
+    if corrected := _corrected_day(review, value):
+        return corrected
     if any(origins.has_day(moment, day) for moment in facts.moments):
         return day
     if any(day.isoformat() in item.result for item in facts.own_calls) and not review.is_a_records_own(value):
@@ -95,6 +102,22 @@ def _meant_day(review: Review, day: date, value: Value) -> date | None:
         known = next((moment.days[0] for moment in facts.known_moments() if moment.days), None)
         return facts.now.date() if known is None and clocks[0] > facts.now.time() else None
     return None if review.changes or len(review.values) > 1 else facts.now.date()
+
+
+def _corrected_day(review: Review, value: Value) -> date | None:
+    """The day that "I meant the 16th" names, which is in the month of the date that it corrects."""
+    facts = review.facts
+    if len(facts.moments) != 1 or not facts.moments[0].days or not facts.has_just_called(review.tool):
+        return None
+    (said,) = facts.moments
+    earlier = _ISO_DAY.match(str(facts.previous_calls[-1].call.arguments.get(value.name)))
+    if not earlier or not _BARE_DAY.fullmatch(facts.request[said.start : said.end]):
+        return None
+    try:
+        day = date.fromisoformat(earlier[0]).replace(day=said.days[0].day)
+    except ValueError:
+        return None
+    return day if day >= facts.now.date() else None
 
 
 def _meant_time(review: Review, readings: tuple[time, ...], value: Value) -> time | None:

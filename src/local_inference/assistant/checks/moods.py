@@ -13,14 +13,14 @@ _WH_WORD = re.compile(
 )
 _WISH = re.compile(
     r"\b(?:(?:can|could|would|will) (?:you|i|we)|please|want|need|d like|would like|let s|have to|must"
-    r"|puoi|potresti|vorrei|voglio|devo|per favore|mi serve)\b|^mi \w+i\b"
+    r"|puoi|potete|posso|potresti|vorrei|voglio|devo|per favore|mi serve)\b|^mi \w+i\b"
 )
 _STATEMENT = re.compile(
-    r"(?:i|you|we|he|she|they|it|my|your|this|that|what a|haha|lol|love|poor|cheers|perfect|nice|cool|lovely|awesome"
-    r"|brilliant|io|sei|sono|che bell[oa]|perfetto|ottimo)\b|(?:\w+ ){1,2}(?:is|are|was|were)\b"
+    r"(?:i|you|we|he|she|they|it|my|your|this|that|what a|haha|lol|love|hope|poor|cheers|perfect|nice|cool|lovely"
+    r"|awesome|brilliant|io|sei|sono|che bell[oa]|perfetto|ottimo)\b|(?:\w+ ){1,2}(?:is|are|was|were)\b"
 )
 _COURTESY = re.compile(
-    r"\b(?:hi|hiya|yo|hello|hey|ta|good (?:morning|afternoon|evening|night)|morning$"
+    r"\b(?:hi|hiya|yo|hello|hey|ta|good (?:morning|afternoon|evening|night)|^morning"
     r"|how are you(?: doing)?|how s it going|thanks"
     r"|thank you|thx|cheers|bye|goodbye|see you|ciao|salve|buongiorno|buonasera|buonanotte|come (?:va|stai)|grazie"
     r"|a presto|arrivederci)\b"
@@ -50,6 +50,7 @@ _IN_WORDS = terms(
     "quiz answer talk chat sing read repeat continue think pick choose make invent "
     "dimmi dammi racconta spiega scrivi traduci riassumi elenca suggerisci consiglia aiutami calcola correggi"
 )
+_TAKING_BACK = re.compile(r"(?i)\W*(?:never ?mind|forget (?:it|that)|wait|hold on|no[,.!]|lascia (?:stare|perdere))")
 _ABILITIES = re.compile(
     r"\bwhat (?:\w+ ){0,3}(?:can you|are you able to|you can) (?:\w+ )?(?:do|help)(?: (?:me|us|for|with|here))*$"
     r"|\bcosa (?:sai|puoi) fare(?: per me)?$"
@@ -102,9 +103,13 @@ def is_remark(message: str) -> bool:
         return True
     text = _COURTESY.sub("", plain).strip()
     rest = _INTERJECTIONS.sub("", text)
-    has_greeting = _COURTESY.match(plain) and not any(map(str.isdigit, plain))
+    has_greeting = (_COURTESY.match(plain) or plain.endswith(" thanks")) and not any(map(str.isdigit, plain))
     is_statement = _STATEMENT.match(text) or _STATEMENT.match(rest) or not rest or _TAG.search(plain) or has_greeting
     return bool(is_statement) and not is_order(message) and not is_question(message)
+
+
+def takes_back(message: str) -> bool:
+    return bool(_TAKING_BACK.match(message))
 
 
 def asks_for_abilities(message: str) -> bool:

@@ -101,8 +101,9 @@ def kindred_verbs() -> frozenset[str]:
 
 
 def names_verb(message: str, tool: Tool) -> bool:
-    """Whether the message orders what the tool does. "Make it" only corrects."""
-    return bool(terms(" ".join(verbs_of(tool.name) - {"make"})) & terms(message))
+    """Whether the message orders what the tool does. "Make it" only corrects, and "I have changed" only tells."""
+    said = " ".join(word for word in words(message) if not word.endswith("ed"))
+    return bool(terms(" ".join(verbs_of(tool.name) - {"make"})) & terms(said))
 
 
 def forbids(message: str, tool: Tool) -> bool:

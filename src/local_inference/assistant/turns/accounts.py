@@ -39,7 +39,7 @@ def is_untold(item: CallItem, answer: str, facts: Facts) -> bool:
     """Whether the call gave a list, or a record that was asked about, and the answer states nothing of it."""
     result = read_json(item.result)
     is_asked_about = isinstance(result, dict) and is_question(facts.request) and not facts.deeds([item])
-    if not result or has_failed(item) or not (isinstance(result, list) or is_asked_about):
+    if not result or item.images or has_failed(item) or not (isinstance(result, list) or is_asked_about):
         return False
     stated = _QUESTION.sub("", answer) if is_question(facts.request) else answer
     told = [leaf for leaf in leaves(result) if leaf is not None and not isinstance(leaf, bool)]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from local_inference.assistant.checks import intent
+from local_inference.assistant.checks.calibration import CAUTIOUS
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.facts import Facts, has_failed
@@ -36,7 +37,8 @@ class Author:
         self._editor = editor
         self._setup = setup
         self._texts = setup.settings.texts
-        self._facts = Facts(editor.now, setup.toolset, setup.settings.system, editor.work.said, datetime.now())
+        sees = services.model_info().capabilities.images
+        self._facts = Facts(editor.now, setup.toolset, setup.settings.system, editor.work.said, datetime.now(), sees)
         self._screen = CallScreen(editor, self._facts, setup.checks)
         self.drafter = Drafter(editor, services, setup, messages, self._facts)
 
@@ -92,7 +94,9 @@ class Author:
         screened = self._screen.sort(draft, self.drafter.confidences(draft, odds))
         if not self._setup.checks.calls:
             return screened
-        return SecondOpinion(self._editor, self._facts, self.drafter, self._screen).best(screened)
+        is_measured = self._setup.calibration != CAUTIOUS
+        opinion = SecondOpinion(self._editor, self._facts, self.drafter, self._screen, is_measured=is_measured)
+        return opinion.best(screened)
 
     def _if_fitting(self, screened: Screened, needed: float) -> Screened | None:
         """The calls, if the model is sure enough of the first."""
@@ -165,7 +169,7 @@ class Author:
 
     def _answer_without(self, held_back: Screened) -> Screened:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
-        nearly_fits = (held_back.confidence or 0) >= NEEDED_AFTER_A_CLAIM
+        nearly_fits = (held_back.confidence or 0) >= needed_confidence(held_back, self._facts, NEEDED_AFTER_A_CLAIM)
         draft = self.drafter.write_in_words(nearly_fits=nearly_fits)
         has_made_up = draft.is_faulty and draft.gate and draft.gate.fault not in ("going_along", "needless_refusal")
         if not has_made_up or not nearly_fits:

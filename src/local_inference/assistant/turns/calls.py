@@ -86,7 +86,7 @@ class CallHandler:
             problems = [str(misfit) for misfit in misfits if misfit.tool == step.call.name]
             item = self._editor.skip(step, "misfit", "; ".join(problems) or self._texts.result_other_misfit)
         self._editor.update_work(needs_answer=False, rounds=self._settings.max_rounds + 1)
-        return SettledCall(item, ToolResult.error("misfit", item.result, reply=" ".join(sentences)))
+        return SettledCall(item, ToolResult.error("misfit", item.result, reply=" ".join(dict.fromkeys(sentences))))
 
     def would_ask(self, step: CallStep) -> bool:
         """What the policy says of the call as it would run. One that cannot run asks nothing."""

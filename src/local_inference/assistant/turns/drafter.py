@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.favourites import favoured_tools
+from local_inference.assistant.checks.favourites import tools_in_the_words
 from local_inference.assistant.checks.intent import awaits_its_deed
 from local_inference.assistant.checks.moments import with_days_spelled_out
 from local_inference.assistant.checks.moods import (
@@ -49,7 +49,10 @@ class TurnSetup:
 
 
 class Drafter:
-    """For one set of `messages`. `stats` has an entry for each draft. The request speaks for the `favoured` tools."""
+    """For one set of `messages`. `stats` has an entry for each draft.
+
+    The request's words speak for the `favoured` tools, and a little for the `plausible` ones.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Drafter:
     ) -> None:
         self.stats: list[Stats] = []
         self.tools = services.shown_tools()
-        self.favoured = favoured_tools(facts, self.tools)
+        self.favoured, self.plausible = tools_in_the_words(facts, self.tools)
         self._editor = editor
         self._services = services
         self._setup = setup
@@ -154,7 +157,7 @@ class Drafter:
         self._services.generate([*earlier, replace(last, content=joined(last.content, draft.hint))], draft)
         self.stats.append(draft.result.stats)
         self._raise_if_broken(draft, may_be_lost or draft.options["tool_choice"] == "auto")
-        if self._setup.checks.dates:
+        if self._setup.checks.dates and self._setup.checks.arguments:
             self._spell_out_days(draft)
         if self._setup.checks.calls:
             self._drop_extras(draft)

@@ -174,14 +174,17 @@ class CallScreen:
         """Whether the tool takes any text, and so fits any message, while this message does not speak of it."""
         facts = self._facts
         tool = facts.toolset.by_name[written.call.name]
-        if not written.values or any(value.kind != "prose" for value in written.values):
+        others = [value for value in written.values if value.kind != "prose"]
+        if len(others) == len(written.values) or any(intent.is_from_request(value, facts) for value in others):
             return False
-        if tool in facts.named_tools or names_verb(facts.request, tool):
+        # Nearly any wish can be worded as "change" or "set".
+        if tool in facts.named_tools or (names_verb(facts.request, tool) and not (others and alters(tool))):
             return False
         if is_remark(facts.request):
             return True
-        is_sequel = any(item.call.name == tool.name for item in facts.previous_calls)
-        return not is_sequel and (adds(tool) or written.name_chance < _SURE_OF_THE_TOOL)
+        return not facts.has_just_called(tool) and (
+            adds(tool) or bool(others) or written.name_chance < _SURE_OF_THE_TOOL
+        )
 
     def _doubts_about_values(self, review: Review, screened: Screened) -> list[str]:
         facts = self._facts

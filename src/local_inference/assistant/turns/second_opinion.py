@@ -4,15 +4,16 @@ import re
 
 from local_inference.assistant.checks.arguments import spare_terms
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import is_order, is_question, is_remark
+from local_inference.assistant.checks.moods import is_order, is_question, is_remark, ordered_verbs
 from local_inference.assistant.checks.origins import is_written
-from local_inference.assistant.checks.tool_kinds import changes, names_verb
+from local_inference.assistant.checks.tool_kinds import adds, alters, changes, names_verb
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.screening import CallScreen, Screened
 from local_inference.assistant.turns.thresholds import NEEDED_TO_ASK
 from local_inference.assistant.turns.wording import spell
+from local_inference.chat.tools import Tool
 
 # Below the first confidence a call is weak. One that was written without the history needs the second to replace it.
 _WEAK = 0.3
@@ -20,7 +21,12 @@ _CONVINCING = 0.62
 
 
 class SecondOpinion:
-    def __init__(self, editor: ConversationEditor, facts: Facts, drafter: Drafter, screen: CallScreen) -> None:
+    """Unless the model `is_measured`, it may be far wiser than the words, which then bring on no other change."""
+
+    def __init__(
+        self, editor: ConversationEditor, facts: Facts, drafter: Drafter, screen: CallScreen, *, is_measured: bool
+    ) -> None:
+        self._is_measured = is_measured
         self._editor = editor
         self._facts = facts
         self._drafter = drafter
@@ -48,21 +54,34 @@ class SecondOpinion:
         # A reading does no harm, and may be the first step of a chain.
         if not changes(tool) and _merit(first) >= _WEAK and tool.name not in tried:
             return None
+        # A change that a question has not asked for counts for nothing, however sure the model is of it.
+        is_unasked = changes(tool) and is_question(facts.request) and not names_verb(facts.request, tool)
+        # Words mislead too, so they overrule no change that some of them bear out, but for a verb that it lacks.
+        is_borne_out = tool in self._drafter.plausible and not self._orders_another(tool)
+        if changes(tool) and is_borne_out and not is_unasked and not first.draft.result.error:
+            return None
         draft = self._drafter.write_again(names, first.draft)
         draft.is_favoured = True
         second = self._sort(draft)
-        # A change that a question has not asked for counts for nothing, however sure the model is of it.
-        is_unasked = changes(tool) and is_question(facts.request) and not names_verb(facts.request, tool)
         to_beat = _WEAK if is_unasked else max(_merit(first), _WEAK)
         if second is None or _merit(second) <= to_beat:
             return None
         other = second.tool(facts)
         # "Cancel my subscription" has the verb of a tool that deletes playlists, and nothing else of it.
-        has_a_number = any(number > 2 for number in facts.numbers)
-        if changes(other) and not (other in facts.named_tools or second.lookups or has_a_number):
+        has_its_object = other in facts.named_tools or any(number > 2 for number in facts.numbers)
+        if changes(other) and not (has_its_object or (second.lookups and self._orders_another(tool))):
+            return None
+        if changes(other) and not self._is_measured:
             return None
         gives_up_a_change = changes(tool) and not is_unasked and not changes(other)
         return None if gives_up_a_change and _merit(first) >= NEEDED_TO_ASK else second
+
+    def _orders_another(self, tool: Tool) -> bool:
+        """Whether the request orders to remove or to block something, which `tool` does not do and another does."""
+        request = self._facts.request
+        others = [other for other in self._drafter.favoured if changes(other) and not (adds(other) or alters(other))]
+        verbs = " ".join(ordered_verbs(request))
+        return not names_verb(request, tool) and any(names_verb(verbs, other) for other in others)
 
     def _without_history(self, first: Screened) -> Screened | None:
         """Small models copy tools and values from earlier turns, and a call for the message alone shows that."""
@@ -86,7 +105,11 @@ class SecondOpinion:
     def _may_replace(self, first: Screened, second: Screened) -> bool:
         tool = second.tool(self._facts)
         if changes(tool):
-            return tool.name in self._favoured and (bool(second.lookups) or tool in self._facts.named_tools)
+            return (
+                self._is_measured
+                and tool.name in self._favoured
+                and (bool(second.lookups) or tool in self._facts.named_tools)
+            )
         return is_question(self._facts.request) or (bool(self._facts.names) and not first.lookups)
 
     def _carried_over(self, screened: Screened) -> list[str]:

@@ -2,7 +2,13 @@
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.intent import corrected_call
-from local_inference.assistant.checks.moods import asks_for_abilities, has_several_parts, is_question, is_remark
+from local_inference.assistant.checks.moods import (
+    asks_for_abilities,
+    has_several_parts,
+    is_question,
+    is_remark,
+    takes_back,
+)
 from local_inference.assistant.checks.tool_kinds import changes, forbids, names_verb
 from local_inference.assistant.turns.screening import Screened
 from local_inference.chat.tools import Tool
@@ -25,17 +31,21 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     was_asked = any(item.code == "missing_value" and item.call.name == tool.name for item in facts.previous_calls)
     if forbids(request, tool) or _is_one_deed_too_many(tool, facts) or (must_ask and was_asked and not is_ordered):
         return _NEEDED_AGAINST_THE_WORDS
-    if asks_for_abilities(request):
+    corrected = corrected_call(facts)
+    is_taken_back = takes_back(request) and changes(tool) and not (is_ordered or facts.has_values or corrected)
+    if asks_for_abilities(request) or (is_taken_back and tool not in facts.named_tools):
         return _NEEDED_AGAINST_THE_WORDS
     # "Hi, early start today" has a date, which is no reason to read anything.
     is_idle = facts.is_chat or (is_remark(request) and not facts.numbers and not changes(tool))
-    is_chat = is_idle and not corrected_call(facts)
+    is_chat = is_idle and not corrected
     questions_a_change = is_question(request) and changes(tool)
     if (is_chat or questions_a_change) and not is_ordered and not screened.lookups:
         if must_ask or any(step.doubts for step in screened.steps):
             return _NEEDED_AGAINST_THE_WORDS
         if tool not in facts.named_tools:
             return _NEEDED_UNBIDDEN
+    if corrected and corrected.call.name == tool.name and facts.has_values:
+        return _NEEDED_IF_ORDERED
     if screened.lacking and not questions_a_change:
         return _NEEDED_IF_ORDERED if is_ordered else min(usual, NEEDED_TO_ASK)
     return usual
