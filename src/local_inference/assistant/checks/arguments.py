@@ -2,26 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from difflib import get_close_matches
 
-from local_inference.assistant.checks import amounts, moments, origins
-from local_inference.assistant.checks.consent import is_agreement
+from local_inference.assistant.checks import amounts, choices, moments, origins
 from local_inference.assistant.checks.glosses import without_glosses
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
-from local_inference.assistant.checks.review import REFERS_BACK, Review
+from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import alters, names_verb, verbs_of
+from local_inference.assistant.checks.tool_kinds import alters
 from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
 from local_inference.schema.paths import leaves, shape_at
 
 _EXAMPLES = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|like)\W.*?(?:\. |$)")
-_FILLERS = "like today tomorrow right want need tell know switch turn hi hey ok"
-_WORDS_FOR_A_TEXT = "message note text something"
-_ALIKE = 0.75
-_READ_CHARACTERS = 1000
 _LIKELY_OPTION = 0.5
 
 
@@ -29,7 +23,7 @@ def review_arguments(review: Review, glossed: str) -> None:
     """Keep, mend or reject each value. `glossed` is the request as the model has read it."""
     facts = review.facts
     for value in review.values:
-        if _is_blind_pick(review, value):
+        if choices.is_blind_pick(review, value):
             review.reject(value, was_given=True)
             continue
         if _is_declared(review, value):
@@ -46,7 +40,7 @@ def review_arguments(review: Review, glossed: str) -> None:
     amounts.add_unused_amount(review)
     amounts.note_unused_number(review)
     _insist_on_a_change(review)
-    _note_unused_choice(review)
+    choices.note_unused_choice(review)
 
 
 def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
@@ -61,13 +55,6 @@ def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
         yield f"{name} ({about[0].lower()}{about[1:]})" if about else name
 
 
-def spare_terms(review: Review) -> frozenset[str]:
-    """What the request says beyond the tool's own words and the call's values."""
-    tool = review.tool
-    explained = f"{tool.name} {tool.description} {' '.join(verbs_of(tool.name))} {review.written} {_FILLERS}"
-    return review.facts.request_terms - terms(explained)
-
-
 def _has_origin(review: Review, value: Value) -> bool:
     facts = review.facts
     # An option that the model is sure of does no harm to a reading.
@@ -75,32 +62,9 @@ def _has_origin(review: Review, value: Value) -> bool:
     if is_likely_option and not review.changes:
         return True
     is_follow_up = facts.has_just_called(review.tool)
-    if not origins.has_origin(value, review.tool, facts, has_spare_words=is_follow_up or bool(spare_terms(review))):
+    if not origins.has_origin(value, review.tool, facts, has_spare_words=is_follow_up or bool(review.spare_terms())):
         return False
     return not (_is_stale(review, value) or _is_twin(review, value) or RecordMatch(value, review).is_unfounded())
-
-
-def _is_blind_pick(review: Review, value: Value) -> bool:
-    """Whether a change needs a choice or a text, and neither the request nor what came before has a word for it."""
-    facts = review.facts
-    choices = shape_at(review.call.arguments, review.tool.shape, value.path).constants
-    is_text = isinstance(value.value, str) and (value.kind == "prose" or len(choices) > 1)
-    if not (is_text and review.changes) or review.is_optional(value.path) or facts.has_images:
-        return False
-    own = terms(value.value) - terms(f"{review.tool.name} {review.tool.description}")
-    if choices and (own & facts.known_terms or origins.is_written(value.value, facts.text) or not own):
-        return False
-    if own & terms(facts.whole_request) or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
-        return False
-    dates = " ".join(facts.request[moment.start : moment.end] for moment in facts.moments)
-    if value.kind == "prose" and review.is_spent(value):
-        return True
-    is_pointed_to = not {"it", "that", "this", "them"}.isdisjoint(words(facts.request))
-    return not (
-        spare_terms(review) - terms(f"{dates} {_WORDS_FOR_A_TEXT}")
-        or is_pointed_to
-        or facts.has_just_called(review.tool)
-    )
 
 
 def _is_declared(review: Review, value: Value) -> bool:
@@ -149,50 +113,17 @@ def _is_stale(review: Review, value: Value) -> bool:
         return False
     if review.leaves_a_number():
         return number != 1 and not review.has_amount_from_request()
-    # An amount that was said with other names, or with none, is not for the one whom this request names.
+    return review.is_spent(value) or (number != 1 and _is_for_somebody_else(review, value))
+
+
+def _is_for_somebody_else(review: Review, value: Value) -> bool:
+    """Whether the request names someone, and has no word in common with the texts that hold the amount."""
+    facts = review.facts
     holders = [text for text in facts.sources if origins.is_written(str(value.value), text)]
-    is_anothers = bool(facts.names and holders) and not any(facts.names & terms(text) for text in holders)
-    is_linked = REFERS_BACK.search(facts.request) or facts.awaits_a_value or facts.system in holders or number == 1
-    is_just_read = any(item.result in holders for item in facts.own_calls)
-    is_elliptical = bool(facts.deeds(facts.previous_calls)) and not names_verb(facts.request, review.tool)
-    return review.is_spent(value) or (is_anothers and not (is_linked or is_just_read or is_elliptical))
-
-
-def _note_unused_choice(review: Review) -> None:
-    """Note a choice that the request spells out for a parameter, where the call has another or none.
-
-    One that the user would be asked for is filled in.
-    """
-    request = review.facts.request
-    for name in review.parameters if review.changes and not review.unused else ():
-        own = str(review.call.arguments.get(name, ""))
-        if _is_spelled(own, request):
-            continue
-        choices = [choice for choice in _choices_for(review, name) if isinstance(choice, str) and terms(choice)]
-        said = [choice for choice in choices if _is_spelled(choice, request)]
-        unused = [choice for choice in said if not terms(choice) & terms(f"{review.tool.name} {review.written}")]
-        if len(unused) != 1 or unused[0] == review.schema_of(name).get("default"):
-            continue
-        if any(value.path == (name,) for value in review.missing):
-            review.missing = [value for value in review.missing if value.path != (name,)]
-            review.fill(name, unused[0])
-        else:
-            review.unused = unused[0]
-            review.unset = [name]
-
-
-def _is_spelled(choice: str, request: str) -> bool:
-    """Whether the request has the choice, or a word much like it, as "assente" is like "absent"."""
-    is_alike = len(choice) > 4 and get_close_matches(choice, words(request[:_READ_CHARACTERS]), 1, _ALIKE)
-    return origins.is_written(choice, request) or bool(is_alike)
-
-
-def _choices_for(review: Review, name: str) -> list[object]:
-    """Those of the schema, or else the keys of a result that lists things by name, if the value is one of them."""
-    own = review.call.arguments.get(name)
-    if choices := shape_at(review.call.arguments | {name: own}, review.tool.shape, (name,)).constants:
-        return list(choices)
-    return [key for row in review.facts.rows if isinstance(own, str) and own in row for key in row]
+    if not facts.names or not holders or facts.system in holders or facts.awaits_a_value:
+        return False
+    own_words = facts.request_terms - terms(f"{review.tool.name} {review.tool.description}")
+    return not own_words & terms(" ".join(holders)) and not review.may_use_again(value)
 
 
 def _insist_on_a_change(review: Review) -> None:

@@ -7,12 +7,14 @@ from typing import Any
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.origins import Value, is_written
-from local_inference.assistant.checks.tool_kinds import changes, names_verb
+from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.checks.tool_kinds import changes, names_verb, verbs_of
 from local_inference.assistant.language.numbers import SaidNumber, follows_from
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.schema.paths import Path, leaves, objects_for, replaced, shape_at, value_at
 
+_FILLERS = "like today tomorrow right want need tell know switch turn hi hey ok"
 REFERS_BACK = re.compile(
     r"(?i)\b(?:same|again|another|back|undo|instead|repeat|stess[oa]|ancora|altr[oa]|invece)\b"
     r"|\b(?:it|that|them|this)\b.*\b(?:too|as well)\b"
@@ -89,12 +91,21 @@ class Review:
         facts = self.facts
         earlier = [item for item in facts.tried_changes if item not in facts.own_calls]
         was_used = any(value.value in leaves(item.call.arguments) for item in earlier)
-        if not self.changes or not (was_used or value.number in facts.spent_numbers):
-            return False
-        follows_a_deed = any(item in earlier for item in facts.previous_calls)
-        is_elliptical = follows_a_deed and not names_verb(facts.request, self.tool) and not facts.is_chat
+        return self.changes and (was_used or value.number in facts.spent_numbers) and not self.may_use_again(value)
+
+    def may_use_again(self, value: Value) -> bool:
+        """Whether the request refers back, or goes on from the last change, or a tool has just given the value."""
+        facts = self.facts
+        follows_a_change = any(item in facts.tried_changes for item in facts.previous_calls)
+        is_elliptical = follows_a_change and not names_verb(facts.request, self.tool) and not facts.is_chat
         is_looked_up = any(is_written(str(value.value), item.result) for item in facts.own_calls)
-        return not (is_elliptical or is_looked_up or REFERS_BACK.search(facts.request))
+        return is_elliptical or is_looked_up or bool(REFERS_BACK.search(facts.request))
+
+    def spare_terms(self) -> frozenset[str]:
+        """What the request says beyond the tool's own words and the call's values."""
+        tool = self.tool
+        explained = f"{tool.name} {tool.description} {' '.join(verbs_of(tool.name))} {self.written} {_FILLERS}"
+        return self.facts.request_terms - terms(explained)
 
     def is_a_records_own(self, value: Value) -> bool:
         """Whether the record that the call is about has this value already."""

@@ -177,11 +177,9 @@ class Drafter:
             return -math.inf if awaits_its_deed(self._facts, self.favoured) else math.inf
         if self._facts.named_tools or self._facts.asks_a_tool:
             return -math.inf
-        return (
-            math.inf
-            if is_remark(self._facts.request) and not self._facts.numbers
-            else self._setup.calibration.least_odds
-        )
+        if is_remark(self._facts.request) and not self._facts.numbers:
+            return math.inf
+        return self._setup.calibration.least_odds
 
     def _raise_if_broken(self, draft: Draft, may_be_lost: bool) -> None:
         result = draft.result

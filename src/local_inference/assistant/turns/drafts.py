@@ -42,8 +42,9 @@ class Draft:
 
     @property
     def is_capped(self) -> bool:
-        """Whether the model may have had more calls to write."""
-        return len(self.calls) == self.options.get("max_calls") != 1
+        """Whether the model may have had more calls to write. A limit of one is set on purpose."""
+        most = self.options.get("max_calls")
+        return most != 1 and len(self.calls) == most
 
     @property
     def is_hopeless(self) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 
-from local_inference.assistant.checks.arguments import spare_terms
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_order, is_question, is_remark, ordered_verbs
 from local_inference.assistant.checks.origins import is_written
@@ -115,7 +114,7 @@ class SecondOpinion:
     def _carried_over(self, screened: Screened) -> list[str]:
         """The ids and names of one change that are from earlier turns, while the request has words to spare."""
         facts = self._facts
-        if len(screened.reviews) != 1 or not screened.reviews[0].changes or not spare_terms(screened.reviews[0]):
+        if len(screened.reviews) != 1 or not screened.reviews[0].changes or not screened.reviews[0].spare_terms():
             return []
         keys = [value for value in screened.reviews[0].values if value.kind in ("id", "name") and len(value.path) == 1]
         known = [value for value in keys if is_written(str(value.value), facts.text)]
