@@ -176,3 +176,35 @@ def test_a_made_up_date_in_the_wrong_form_is_asked_for_and_the_users_own_is_refu
     written = call("book_visit", reason="scan", day="02/03/2031", time="10:00")
     assert "know: day" in checked(written).send("Book a scan at 10am").reply
     assert checked(written).send("Book a scan on 02/03/2031 at 10am").calls[0].code == "misfit"
+
+
+@pytest.mark.parametrize("name", ["New Album", "My First Album"])
+def test_a_name_made_of_the_tools_own_words_is_asked_for(checked, name):
+    def create_album(name: str):
+        """Create an empty album."""
+
+    written = ToolCall("create_album", {"name": name})
+    assert "know: name" in checked(written, tools=[create_album]).send("I'd like to make a new album").reply
+
+
+def test_a_change_takes_the_coming_day_of_a_date_with_no_year(checked, clinic):
+    day = date.today() + timedelta(60)
+    day = day.replace(day=min(day.day, 28))
+    written = call("move_visit", visit_id=71, day=str(day.replace(year=day.year - 1)))
+    checked(written, "Moved.").send(f"Move visit 71 to {day.day} {day:%B}")
+    assert clinic.done == [("move", 71, day, None)]
+
+
+@pytest.mark.parametrize("message", ["Weigh 152 the same weight as Bella", "We also need 152 done"])
+def test_an_amount_of_the_last_change_is_not_taken_for_a_request_that_stands_alone(checked, kennel, message):
+    script = [call("list_pets"), "Two.", call("weigh", tag="114", kg=20), "Recorded.", call("weigh", tag="152", kg=20)]
+    assistant = checked(*script, tools=kennel)
+    for earlier in ("List the pets", "Weigh 114 at 20"):
+        assistant.send(earlier)
+    assert "know: kg" in assistant.send(message).reply
+
+
+def test_a_pronoun_does_not_pick_from_a_list_that_was_fetched_only_now(checked, kennel):
+    script = [call("wash", tag="1"), call("list_pets"), call("wash", tag="114")]
+    assert checked(*script, tools=kennel).send("Wash her").question
+    assert not kennel.done

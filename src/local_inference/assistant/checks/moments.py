@@ -85,8 +85,12 @@ def _meant_day(review: Review, day: date, value: Value) -> date | None:
     facts = review.facts
     if corrected := _corrected_day(review, value):
         return corrected
-    if any(origins.has_day(moment, day) for moment in facts.moments):
-        return day
+    for moment in facts.moments:
+        if origins.has_day(moment, day):
+            # Small models write a year from their training, which "30 June" may happen to allow.
+            likeliest = moment.days[0]
+            is_old_year = (day.month, day.day) == (likeliest.month, likeliest.day) and day < likeliest
+            return likeliest if is_old_year and review.changes and not moment.is_range else day
     if any(day.isoformat() in item.result for item in facts.own_calls) and not review.is_a_records_own(value):
         return day
     unused = _unused_days(review)

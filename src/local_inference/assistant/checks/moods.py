@@ -71,6 +71,11 @@ def is_order(message: str) -> bool:
     return not is_question(message) and bool(_WISH.search(_plain(message)) or ordered_verbs(message))
 
 
+def has_a_wish(message: str) -> bool:
+    """Whether it says "I need" or "can you", and so stands by itself. A mere "please" may end any fragment."""
+    return bool(_WISH.search(_plain(message).replace("please", "")))
+
+
 def ordered_verbs(message: str) -> list[str]:
     """The first word of each clause that begins as an imperative does: a telling word, then an object or a name."""
     verbs = []

@@ -106,8 +106,9 @@ def has_origin(value: Value, tool: Tool, facts: Facts, *, has_spare_words: bool)
         return is_written(text, facts.text) or _is_spelled_id(text, facts)
     own = terms(text)
     is_placeholder = own and own <= _PLACEHOLDERS | terms(value.name) and not is_written(text, facts.text)
-    # "I want a new playlist" has not named it "New Playlist".
+    # "I want a new playlist" has not named it "New Playlist" or "My First Playlist".
     is_unnamed = strict and "new" in own and own <= terms(f"new {tool.name}")
+    own = own - terms(tool.name) or own
     if is_placeholder or is_unnamed or not text.strip():
         return False
     if value.kind == "prose":

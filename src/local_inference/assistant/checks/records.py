@@ -20,10 +20,8 @@ Fit = Literal["meant", "unclear", "outdone", "other"]
 
 _RECENT_CALLS = 3
 EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
-_POINTING = word_set(
-    "it that this them those he she him her his first second third last both all "
-    "lo la lui lei quello quella primo secondo"
-)
+_PRONOUNS = word_set("it that this them those he she him her his lo la lui lei quello quella")
+_PLACES = word_set("first second third last both all primo secondo")
 
 
 class RecordMatch:
@@ -100,8 +98,12 @@ class RecordMatch:
             return "other"
         if self._topic and str(self._topic[self._field]) != self._text:
             return "outdone"
-        is_pointed_to = _POINTING & said or is_written(self._text, facts.previous_request) or self._is_in_hand()
-        return "meant" if is_pointed_to else "unclear"
+        # "Them" points to nothing in a list that was fetched only now.
+        is_new_list = bool(self._rivals) and all(item in facts.own_calls for item in self._givers)
+        was_spoken_of = any(terms(facts.previous_request) & _terms_of(row) for row in self._own_rows)
+        has_a_pronoun = _PRONOUNS & said and (was_spoken_of or not is_new_list)
+        is_pointed_to = has_a_pronoun or _PLACES & said or is_written(self._text, facts.previous_request)
+        return "meant" if is_pointed_to or self._is_in_hand() else "unclear"
 
     @cached_property
     def _givers(self) -> list[CallItem]:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.moods import has_a_wish
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, names_verb, verbs_of
@@ -14,9 +15,9 @@ from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.schema.paths import Path, leaves, objects_for, replaced, shape_at, value_at
 
-_FILLERS = "like today tomorrow right want need tell know switch turn hi hey ok"
+_FILLERS = "like today tomorrow right want need tell know switch turn make new hi hey ok"
 REFERS_BACK = re.compile(
-    r"(?i)\b(?:same|again|another|back|undo|instead|repeat|stess[oa]|ancora|altr[oa]|invece)\b"
+    r"(?i)\b(?:same(?! \w+ as)|again|another|back|undo|instead|repeat|stess[oa]|ancora|altr[oa]|invece)\b"
     r"|\b(?:it|that|them|this)\b.*\b(?:too|as well)\b"
 )
 
@@ -97,7 +98,9 @@ class Review:
         """Whether the request refers back, or goes on from the last change, or a tool has just given the value."""
         facts = self.facts
         follows_a_change = any(item in facts.tried_changes for item in facts.previous_calls)
-        is_elliptical = follows_a_change and not names_verb(facts.request, self.tool) and not facts.is_chat
+        is_elliptical = follows_a_change and not (
+            names_verb(facts.request, self.tool) or has_a_wish(facts.request) or facts.is_chat
+        )
         is_looked_up = any(is_written(str(value.value), item.result) for item in facts.own_calls)
         return is_elliptical or is_looked_up or bool(REFERS_BACK.search(facts.request))
 

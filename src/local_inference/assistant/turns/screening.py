@@ -26,6 +26,7 @@ from local_inference.chat.tools import Tool
 # A change with less confidence than this is made only after a yes, unless the model had no other tool in mind.
 _NEEDED_UNASKED = 0.45
 _SURE_OF_THE_TOOL = 0.6
+_CERTAIN_OF_THE_TOOL = 0.95
 _NEEDED_ON_A_QUESTION = 0.9
 
 
@@ -175,7 +176,9 @@ class CallScreen:
         facts = self._facts
         tool = facts.toolset.by_name[written.call.name]
         others = [value for value in written.values if value.kind != "prose"]
-        if len(others) == len(written.values) or any(intent.is_from_request(value, facts) for value in others):
+        # Nearly every tool for a record takes its id, so naming the record does not speak for this one.
+        telling = [value for value in others if value.kind != "id" or written.name_chance >= _CERTAIN_OF_THE_TOOL]
+        if len(others) == len(written.values) or any(intent.is_from_request(value, facts) for value in telling):
             return False
         # Nearly any wish can be worded as "change" or "set".
         if tool in facts.named_tools or (names_verb(facts.request, tool) and not (others and alters(tool))):
