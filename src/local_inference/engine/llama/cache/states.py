@@ -42,7 +42,12 @@ class States:
             raise StateError(f"The state file {path} cannot be read: {error.strerror}.") from None
         if data is None:
             raise StateError(f"{path} is not a state file, or is damaged.")
-        slot.restore(*self._unpack(data, str(path)))
+        try:
+            slot.restore(*self._unpack(data, str(path)))
+        except StateError as error:
+            # The frames would keep the file mapped, and Windows would then let nobody write it.
+            del data
+            raise error.with_traceback(None) from None
 
     def lacks(self, prefix: list[int]) -> bool:
         """Whether `prefix` belongs in the store and is not there."""
