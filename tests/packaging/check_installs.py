@@ -1,7 +1,7 @@
 """Installs the last commit in each way that users do, outside the checkout, and runs the demo from each.
 
 It takes minutes, so pytest runs it only when it is named: `pytest tests/packaging/check_installs.py`.
-It needs x86-64 Linux, the dependency group `packaging`, bubblewrap and qemu-user.
+It needs x86-64 Linux, the dependency group `packaging`, bubblewrap and qemu-user-static.
 """
 
 import json
@@ -19,7 +19,9 @@ import pytest
 pytestmark = pytest.mark.timeout(3600)
 
 ROOT = Path(__file__).parents[2]
-DEMO_MODEL, SMALL_MODEL = "smollm2-1.7b", "smollm2-135m"
+DEMO_MODEL = "granite-4.0-350m"
+SMALL_MODEL = "smollm2-135m"
+SEEING_MODEL = "smolvlm-256m"
 OLDEST_PYTHON = os.environ.get("OLDEST_PYTHON", "python3.10")
 NEWEST_PYTHON = os.environ.get("NEWEST_PYTHON", "python3.13")
 BUILD_TOOLS = [
@@ -44,6 +46,23 @@ from local_inference import Engine
 with Engine({SMALL_MODEL!r}, context_tokens=64, threads=1, prefix_store=False) as engine:
     print(engine.info.backend, *engine.info.cpu_features)
     print(engine.generate("The capital of France is", max_tokens=1).result().text)
+"""
+SEE = f"""
+import io, PIL.Image, PIL.ImageDraw
+from local_inference import ChatModel, Image, Message
+picture = PIL.Image.new("RGB", (800, 200), "white")
+PIL.ImageDraw.Draw(picture).text((400, 100), "Room 4217", fill="black", font_size=100, anchor="mm")
+picture.save(photo := io.BytesIO(), "JPEG")
+with ChatModel({SEEING_MODEL!r}, context_tokens=2048, threads=1, prefix_store=False) as model:
+    print(model.chat([Message.user("What is the room number?", Image(photo.getvalue()))], max_tokens=12).text)
+"""
+APP = """
+import sys
+from local_inference.cli.main import main
+if sys.argv[1:] == ["see"]:
+    import see
+else:
+    raise SystemExit(main())
 """
 # Each peer loads `path` and defines complete().
 PEERS = {
@@ -148,9 +167,10 @@ def wheel(work, sdist):
 
 @pytest.fixture(scope="module")
 def installed(work, wheel):
-    scripts = environment(work / "from wheel", wheel)
+    scripts = environment(work / "from wheel", f"{wheel}[images]")
     for model in (DEMO_MODEL, SMALL_MODEL):
         run(scripts / "local-inference", "pull", model)
+    run(scripts / "local-inference", "pull", "--projector", SEEING_MODEL)
     return scripts
 
 
@@ -180,9 +200,15 @@ def test_the_wheel_runs_with_no_compiler_openmp_vulkan_loader_or_network(install
     assert doctor(*command)["native.hashes"]["status"] == "ok"
 
 
+def test_the_wheel_reads_an_image(installed):
+    assert "4217" in run(*without("libgomp", "libvulkan"), installed / "python", "-c", SEE)
+
+
 @pytest.mark.parametrize(("processor", "has_avx"), [("IvyBridge", True), ("Nehalem", False)])
 def test_the_wheel_runs_with_no_avx2(installed, processor, has_avx):
-    features, text = run(tool("qemu-x86_64"), "-cpu", processor, installed / "python", "-c", GENERATE).splitlines()
+    features, text = run(
+        tool("qemu-x86_64-static"), "-cpu", processor, installed / "python", "-c", GENERATE
+    ).splitlines()
     assert "AVX2" not in features.split()
     assert ("AVX" in features.split()) == has_avx
     assert text == " Paris"
@@ -217,13 +243,15 @@ def test_uv_installs_the_sdist_on_the_newest_python(work, sdist, bare_path):
     assert doctor(scripts / "local-inference")["native.hashes"]["status"] == "ok"
 
 
-def test_a_frozen_app_runs_once_its_environment_is_gone(work, wheel):
-    scripts = environment(work / "freezer", f"{wheel}[server]", "pyinstaller")
-    (work / "app.py").write_text("from local_inference.cli.main import main\nraise SystemExit(main())\n")
+def test_a_frozen_app_runs_once_its_environment_is_gone(work, wheel, installed):
+    scripts = environment(work / "freezer", f"{wheel}[server,images]", "pyinstaller")
+    (work / "app.py").write_text(APP)
+    (work / "see.py").write_text(SEE)
     run(scripts / "python", "-m", "PyInstaller", "app.py", cwd=work)
     shutil.rmtree(scripts.parent)
     command = [*without("libgomp", "libvulkan"), work / "dist/app/app"]
     check_demo(*command)
+    assert "4217" in run(*command, "see")
     assert doctor(*command)["native.load"]["status"] == "ok"
     assert list(work.glob("dist/app/**/server/ui/static/*.html"))
     assert list(work.glob("dist/app/**/licenses/llama.cpp.txt"))
