@@ -1,6 +1,6 @@
-"""Feeds the engine damaged model files and odd arguments, in child processes, and reports any that crash or hang.
+"""Feeds the engine damaged files and odd arguments, in child processes, and reports any that crash or hang.
 
-Usage: fuzz_engine.py {files,arguments} FIRST_SEED COUNT
+Usage: fuzz_engine.py {files,projectors,images,arguments} FIRST_SEED COUNT
 """
 
 import contextlib
@@ -16,9 +16,16 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from local_inference import Engine, Grammar, LocalInferenceError, Prompt, Sampling
+import gguf
+import PIL.ExifTags
+import PIL.Image
+
+from local_inference import Engine, Grammar, Image, LocalInferenceError, Prompt, Sampling
 
 ARCHITECTURES = ("llama", "qwen35", "gemma3")
+# Each type of projector, and the architecture of its model. No tiny model has the tokens that SmolVLM's needs.
+PROJECTORS = {"qwen3vl_merger": "qwen35", "gemma3": "gemma3"}
+IMAGE_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")
 NUMBERS = [0, 1, 2, 3, 7, 31, 32, 33, 255, 256, 257, 1000, 2**16, 2**31 - 1, 2**31, 2**32 - 1, 2**64, -1]
 ODDITIES = [*NUMBERS, None, True, "", "x", "\0", "\ud800", b"x", [], [None], {}, 0.5, 1e-45, math.nan, math.inf]
 GBNF = [
@@ -63,20 +70,51 @@ SECONDS = 20
 BYTES = 6 * 2**30
 
 
+def damaged(draw: random.Random, whole: Path, at: int) -> Path:
+    """A copy of the file in which a byte or a number at that offset is replaced."""
+    data = bytearray(whole.read_bytes())
+    change = draw.choice([bytes([draw.randrange(256)]), struct.pack("<I", draw.choice(NUMBERS) % 2**32)])
+    data[at : at + len(change)] = change
+    print(f"# {whole.name} at {at} after {bytes(data[max(at - 44, 0) : at])!r}: {change!r}", flush=True)
+    copy = whole.with_stem("damaged")
+    copy.write_bytes(data)
+    return copy
+
+
 def damaged_file(draw: random.Random, folder: Path) -> None:
     whole = folder / f"{draw.choice(ARCHITECTURES)}.gguf"
-    data = bytearray(whole.read_bytes())
+    data = whole.read_bytes()
     settings = data.find(b"tokenizer.ggml.tokens") + 40
     tensors = data.find(b"tokenizer.ggml.bos")
     at = draw.choice(
         [draw.randrange(settings), draw.randrange(settings), tensors + draw.randrange(1800), draw.randrange(tensors)]
     )
-    change = draw.choice([bytes([draw.randrange(256)]), struct.pack("<I", draw.choice(NUMBERS) % 2**32)])
-    data[at : at + len(change)] = change
-    print(f"# {whole.stem} at {at} after {bytes(data[max(at - 44, 0) : at])!r}: {change!r}", flush=True)
-    (folder / "damaged.gguf").write_bytes(data)
-    with Engine(folder / "damaged.gguf", threads=1, context_tokens=256, prefix_store=False) as engine:
+    with Engine(damaged(draw, whole, at), threads=1, context_tokens=256, prefix_store=False) as engine:
         engine.generate("red blue é<|im_end|>", max_tokens=4, sampling=Sampling(temperature=1, seed=0)).result()
+
+
+def damaged_projector(draw: random.Random, folder: Path) -> None:
+    projector_type, architecture = draw.choice(list(PROJECTORS.items()))
+    whole = folder / f"{projector_type}.projector"
+    reader = gguf.GGUFReader(whole)
+    # Most offsets are in names, so half of the changes are aimed at a setting's value or a tensor's shape.
+    values = [field.offset + sum(part.nbytes for part in field.parts[:-1]) for field in reader.fields.values()]
+    shapes = [tensor.field.offset + sum(part.nbytes for part in tensor.field.parts[:3]) for tensor in reader.tensors]
+    aimed = draw.choice(draw.choice([values, shapes]))
+    projector = damaged(draw, whole, draw.choice([aimed, draw.randrange(reader.data_offset)]))
+    model = folder / f"{architecture}.gguf"
+    with Engine(model, projector=projector, threads=1, context_tokens=256, prefix_store=False) as engine:
+        engine.generate(Prompt.of(Image(PIL.Image.new("RGB", (56, 32), "red")), "So?"), max_tokens=2).result()
+
+
+def damaged_image(draw: random.Random, folder: Path) -> None:
+    whole = folder / f"image.{draw.choice(IMAGE_FORMATS)}"
+    picture = PIL.Image.frombytes("RGB", (24, 16), draw.randbytes(24 * 16 * 3))
+    exif = picture.getexif()
+    exif[PIL.ExifTags.Base.Orientation] = draw.randint(1, 8)
+    picture.convert(draw.choice(["RGB", "L"])).save(whole, exif=exif)
+    at = draw.choice([draw.randrange(150), draw.randrange(whole.stat().st_size)])
+    Image(damaged(draw, whole, at)).to_pillow()
 
 
 def odd_arguments(draw: random.Random, folder: Path) -> None:
@@ -136,22 +174,29 @@ def odd_arguments(draw: random.Random, folder: Path) -> None:
                 stream.result()
 
 
+TRIALS = {"files": damaged_file, "projectors": damaged_projector, "images": damaged_image, "arguments": odd_arguments}
+
+
 def child(kind: str, first: int, end: int, folder: Path) -> None:
     for seed in range(first, end):
         signal.alarm(SECONDS)
         try:
-            (damaged_file if kind == "files" else odd_arguments)(random.Random(seed), folder)
+            TRIALS[kind](random.Random(seed), folder)
             print("ran", flush=True)
         except LocalInferenceError:
             print("refused", flush=True)
 
 
 def main(kind: str, first: int, count: int) -> None:
-    write_model = runpy.run_path(str(Path(__file__).parents[1] / "tests/engine/conftest.py"))["write_model"]
+    tests = Path(__file__).parents[1] / "tests/engine"
+    write_model = runpy.run_path(str(tests / "conftest.py"))["write_model"]
+    write_projector = runpy.run_path(str(tests / "vision/conftest.py"))["write_projector"]
     outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for architecture in ARCHITECTURES:
             write_model(Path(folder, f"{architecture}.gguf"), architecture)
+        for projector_type in PROJECTORS:
+            write_projector(Path(folder, f"{projector_type}.projector"), projector_type)
         while (seed := first + outcomes.total()) < first + count:
             command = [sys.executable, __file__, kind, str(seed), str(first + count), folder]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace")

@@ -44,6 +44,19 @@ def test_other_files_are_refused(refuses, tiny, projectors, tmp_path):
         refuses(tmp_path / "bad.gguf", InvalidModelError, cause)
 
 
+@pytest.mark.parametrize(
+    ("name", "damaged"),
+    [
+        (b"clip.use_gelu", b"clip.use_g\xfflu"),
+        (b"v.blk.1.ln1.bias", b"v.blk.1.l\xff1.bias"),
+        (b"clip.use_gelu", b"GGUF.kv_count"),
+    ],
+)
+def test_a_damaged_name_is_refused(name, damaged, refuses, projectors, tmp_path):
+    (tmp_path / "bad.gguf").write_bytes(projectors["plain"].read_bytes().replace(name, damaged))
+    refuses(tmp_path / "bad.gguf", InvalidModelError, "header of .* is damaged")
+
+
 def test_another_models_projector_is_refused(refuses, make_projector):
     refuses(make_projector("gemma3", model_width=96), ModelLoadError, "projector")
     refuses(make_projector("idefics3"), ModelLoadError, "projector")

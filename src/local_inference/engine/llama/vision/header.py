@@ -44,7 +44,10 @@ def checked_size(path: Path) -> int:
 
 def _check_tensors(path: Path, values: Mapping[str, object]) -> None:
     """mtmd loads these only if they are there, since some projectors lack them, and then uses them regardless."""
-    names = [tensor.name for tensor in GGUFReader(path).tensors]
+    try:
+        names = [tensor.name for tensor in GGUFReader(path).tensors]
+    except (KeyError, ValueError) as error:  # This reader refuses more than ggml's, such as a name that is not UTF-8.
+        raise InvalidModelError(f"The header of {path} is damaged: {error}") from error
     layers = defaultdict(set)
     for match in filter(None, map(_ATTENTION.fullmatch, names)):
         layers[match[1]].add(match[2])
