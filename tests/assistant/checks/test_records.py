@@ -208,3 +208,11 @@ def test_a_pronoun_does_not_pick_from_a_list_that_was_fetched_only_now(checked, 
     script = [call("wash", tag="1"), call("list_pets"), call("wash", tag="114")]
     assert checked(*script, tools=kennel).send("Wash her").question
     assert not kennel.done
+
+
+def test_a_text_that_only_repeats_the_request_for_one_is_asked_for(checked):
+    def set_caption(photo_id: int, caption: str):
+        """Replace a photo's caption."""
+
+    written = call("set_caption", photo_id=205, caption="New caption for photo 205")
+    assert "know: caption" in checked(written, tools=[set_caption]).send("Photo 205 needs a new caption").reply

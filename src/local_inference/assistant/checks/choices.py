@@ -23,7 +23,9 @@ def is_blind_pick(review: Review, value: Value) -> bool:
     is_text = isinstance(value.value, str) and (value.kind == "prose" or len(choices) > 1)
     if not (is_text and review.changes) or review.is_optional(value.path) or facts.has_images:
         return False
-    own = terms(value.value) - terms(f"{review.tool.name} {review.tool.description}")
+    # "New caption for photo 205" only says what the request says of the tool and the record.
+    keys = " ".join(str(other.value) for other in review.values if other.kind == "id")
+    own = terms(value.value) - terms(f"new {review.tool.name} {review.tool.description} {keys}")
     if choices and (own & facts.known_terms or is_written(value.value, facts.text) or not own):
         return False
     if own & terms(facts.whole_request) or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
