@@ -62,7 +62,7 @@ def start_reply(
             state = "off"
             gap = ""
     if not text:
-        return ReplyStart(prompt, syntax, state)
+        return ReplyStart(prompt, syntax.after_gap(gap), state)
     return ReplyStart(renderer.extended(prompt, gap + syntax.answer.opens[0], text), syntax.inside_text(), "off")
 
 

@@ -49,11 +49,13 @@ class Answer:
     """What stands around visible text. An empty entry in `opens` lets text start with nothing before it.
 
     Text that is `begun` in the prompt goes on at the reply's first character, even if that is a line break.
+    A `gap` at the reply's start is dropped, since the template writes it again before a past reply.
     """
 
     opens: tuple[str, ...] = ("",)
     close: str = ""
     begun: bool = False
+    gap: str = ""
 
     def closer(self, opening: str) -> str:
         """What ends text that began with `opening`. Where text may be wrapped or not, unwrapped text has no end."""
@@ -155,6 +157,10 @@ class Syntax:
         """
         whole = (token for token in self.tokens if token.endswith((">", "]")))
         return tuple(token for token in whole if calls or "|" in token or "｜" in token)
+
+    def after_gap(self, gap: str) -> Syntax:
+        """The syntax of a reply that may begin with white space which is the template's, and no part of its text."""
+        return replace(self, answer=replace(self.answer, gap=gap)) if gap else self
 
     def inside_text(self) -> Syntax:
         """The syntax of what follows a prompt that ends in the middle of the visible text."""

@@ -115,6 +115,8 @@ class ReplyParser:
         return deltas
 
     def _read(self, reasoning_is_open: bool) -> Reading[None]:
+        if gap := self._syntax.answer.gap:
+            yield from self._scanner.take(any_of([gap]))
         stop = (yield from self._think()) if reasoning_is_open else ""
         while stop is not None:
             if stop in self._openers:
