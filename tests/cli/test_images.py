@@ -58,6 +58,11 @@ def test_an_image_that_cannot_be_used_is_an_error(command, words):
     assert (status, out, "tools.py is damaged" in err) == (1, "", True)
 
 
+def test_a_model_that_cannot_see_points_to_those_that_can(command):
+    _, _, err, _ = command("chat", "m", "--image", "red.png", sees=False)
+    assert "'local-inference models' shows which models can" in err
+
+
 def test_chat(command, picture):
     red, blue = picture("red"), picture("blue")
     typed = "What?\n/image My blue è.png\n\n/new\n/image red.png\n/image\n/IMAGE 'My blue è.png' red.png\nThese?\n"

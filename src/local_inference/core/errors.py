@@ -68,7 +68,10 @@ class CannotSeeError(InvalidArgumentError):
         self.model = model
 
     def __str__(self) -> str:
-        return f"{self.model} cannot see images. Use a model that can, or give this one's projector with projector=."
+        return (
+            f"{self.model} cannot see images. 'local-inference models' shows which models can. "
+            "In Python, projector= gives a GGUF file its projector."
+        )
 
 
 class GrammarError(InvalidArgumentError):
