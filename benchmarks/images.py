@@ -24,7 +24,7 @@ from harness import drawings, install
 from harness.process import Child
 from pydantic import BaseModel
 
-from local_inference import ChatModel, Image, Message, Sampling, resolve_model
+from local_inference import ChatModel, ExtractionError, Image, Message, Sampling, resolve_model
 from local_inference.delivery.projector import find_projector
 
 MODEL = "smolvlm-256m"
@@ -100,6 +100,11 @@ def receipt(arguments: argparse.Namespace) -> None:
             print(
                 f"From {type(source).__name__}: {stats.new_tokens} tokens in {stats.forward_passes} passes", result.text
             )
+        for text, picture in drawings.receipt_strips():
+            try:
+                print(f"{text!r}: {model.extract(Image(picture), Receipt)!r}")
+            except ExtractionError as error:
+                print(f"{text!r}: {error}")
 
 
 def time_first_token(model: ChatModel, messages: list[dict]) -> list[float]:

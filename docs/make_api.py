@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import local_inference
+import local_inference.assistant
 import local_inference.testing
 
 HEAD = "# API reference\n\nGenerated from the source by `docs/make_api.py`.\n"
@@ -50,7 +51,7 @@ def entry(name: str, thing: object) -> Iterator[str]:
 
 def render() -> str:
     parts = []
-    for module in (local_inference, local_inference.testing):
+    for module in (local_inference, local_inference.assistant, local_inference.testing):
         parts.append(f"## {module.__name__}")
         parts += [part for name in sorted(module.__all__, key=str.lower) for part in entry(name, getattr(module, name))]
     return HEAD + "".join(f"\n{part}\n" for part in parts if part)

@@ -76,6 +76,20 @@ def receipt() -> Image.Image:
     return picture
 
 
+def receipt_strips() -> list[tuple[str, Image.Image]]:
+    """Receipts in plain lines on long strips, each with its text."""
+    strips = []
+    for size, font_size, text in [
+        ((1000, 250), 48, "CORNER BAKERY\nDate: 2026-03-14\nBread 4.50   Cake 8.00\nTOTAL 12.50"),
+        ((1000, 250), 48, "GREEN MARKET\n2026-05-02\nApples 3.20\nTotal: 3.20 EUR"),
+        ((300, 1200), 36, "BOOK NOOK\n\n2026-01-09\n\nNovel 14.00\nPen 2.90\n\nTOTAL 16.90"),
+    ]:
+        picture, pen = blank(*size)
+        pen.multiline_text((40, 10), text, fill="black", font_size=font_size)
+        strips.append((text, picture))
+    return strips
+
+
 def drawings() -> list[Drawing]:
     return [
         Drawing("word", sign("HARBOUR"), "What word is written here?"),
