@@ -216,3 +216,12 @@ def test_a_text_that_only_repeats_the_request_for_one_is_asked_for(checked):
 
     written = call("set_caption", photo_id=205, caption="New caption for photo 205")
     assert "know: caption" in checked(written, tools=[set_caption]).send("Photo 205 needs a new caption").reply
+
+
+@pytest.mark.parametrize(
+    ("said", "written", "used"),
+    [("Zürich", "Zörich", "Zürich"), ("Zürich", "Zurich", "Zurich"), ("北京", "北京", "北京")],
+)
+def test_a_miscopied_accent_is_put_right(checked, said, written, used):
+    outcome = checked(call("get_pollen", city=written), "It is 310.").send(f"What is the pollen count in {said}?")
+    assert outcome.calls[0].call.arguments == {"city": used}

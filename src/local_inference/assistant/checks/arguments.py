@@ -16,6 +16,7 @@ from local_inference.assistant.language.plain_words import words
 from local_inference.schema.paths import leaves, shape_at
 
 _EXAMPLES = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|like)\W.*?(?:\. |$)")
+_ACCENTED = re.compile(r"[À-ɏ]")
 _LIKELY_OPTION = 0.5
 
 
@@ -32,6 +33,8 @@ def review_arguments(review: Review, glossed: str) -> None:
             moments.review_moment(review, value, moment)
         elif (key := RecordMatch(value, review).key_of_named_record()) is not None:
             review.mend(value, key)
+        elif said := _miscopied_word(review, value):
+            review.mend(value, said)
         elif not _has_origin(review, value):
             review.reject(value, was_given=value.number is not None and review.leaves_a_number())
         elif isinstance(value.value, str) and glossed != facts.request:
@@ -53,6 +56,16 @@ def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
         if not about and value.is_a_count:
             about = texts.how_many
         yield f"{name} ({about[0].lower()}{about[1:]})" if about else name
+
+
+def _miscopied_word(review: Review, value: Value) -> str:
+    """The request's word that the value has with another accented letter, as "Zörich" has "Zürich"."""
+    text = value.value
+    if not isinstance(text, str) or text.isascii() or text in review.facts.whole_request:
+        return ""
+    outline = _ACCENTED.sub("?", text)
+    said = {word for word in re.findall(r"\w+", review.facts.whole_request) if _ACCENTED.sub("?", word) == outline}
+    return said.pop() if len(said) == 1 and outline.count("?") * 2 < len(outline) else ""
 
 
 def _has_origin(review: Review, value: Value) -> bool:
