@@ -72,7 +72,8 @@ class Platform(ABC):
             run("micromamba", "create", "-y", "-p", self.prefix, *source, f"python={PYTHON_VERSION}")
             self.launcher.parent.mkdir(exist_ok=True)
             self.make_launcher()
-        self.install("-r", "pyproject.toml", "--extra", "server", "--extra", "mcp", "--group", "test", "cython", "pip")
+        extras = [f"--extra={name}" for name in ("server", "mcp", "litert")]
+        self.install("-r", "pyproject.toml", *extras, "--group", "test", "cython", "pip")
 
     def install(self, *requirements):
         target = ["--python-platform", self.uv_platform, "--python-version", PYTHON_VERSION]
