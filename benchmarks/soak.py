@@ -64,7 +64,8 @@ def turns(model: Path) -> bool:
 
     def turn(number: int) -> str:
         if number % 50 == 0:
-            assistant.configure(keep_conversation=False)
+            # The checks hold back every call that noise makes, so every other conversation goes without them.
+            assistant.configure(keep_conversation=False, checks=number % 100 == 0)
         # Random weights write noise, so a bias decides whether this turn calls a tool or ends.
         bias = {draw.choice([7, 4, 4]): 4.0, 4: 3.0}
         assistant.configure(sampling=Sampling(temperature=1, seed=number, logit_bias=bias))
@@ -79,8 +80,10 @@ def turns(model: Path) -> bool:
 
     draw = random.Random(0)
     tokenizer._CACHED_CHARACTERS = 2**12  # At its real size, this cache would still be filling at the last turn.
+    # By default 256 conversations are parked, and the change in their sizes would hide a leak.
+    options = {"threads": 1, "context_tokens": 2048, "prefix_store": False, "parked_bytes": 2**20}
     with (
-        ChatModel(model, template=TEMPLATE, threads=1, context_tokens=2048, prefix_store=False) as chat,
+        ChatModel(model, template=TEMPLATE, **options) as chat,
         Assistant(chat, tools=[roll], max_tokens=100) as assistant,
     ):
         return stays_flat("turns", 5000, turn, growth_mb=3)

@@ -27,6 +27,13 @@ WORDS += ["cactus", "violin", "pyramid", "dolphin", "tornado", "giraffe", "compa
 SYSTEM = {"role": "system", "content": "You repeat the user's code word when asked."}
 TURNS_PER_CONVERSATION = 3
 ALLOWED_GROWTH = {"megabytes": 32, "threads": 2, "files": 2}
+# By default 256 conversations are parked. They take minutes to fill a gigabyte, which would hide a leak.
+WITH_LITTLE_PARKING = """
+import runpy
+from local_inference.engine.llama.cache import parking
+parking.MAX_COPIES = 4
+runpy.run_module("local_inference", run_name="__main__")
+"""
 
 
 class Size(NamedTuple):
@@ -116,7 +123,7 @@ def main() -> int:
     parser.add_argument("--seconds", type=float, default=600)
     arguments, serve_options = parser.parse_known_args()
 
-    command = [sys.executable, "-m", "local_inference", "serve", arguments.model, "--port", "0", *serve_options]
+    command = [sys.executable, "-c", WITH_LITTLE_PARKING, "serve", arguments.model, "--port", "0", *serve_options]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server, ThreadPoolExecutor(1) as reader:
         try:
             while not (ready := re.search(r"http://\S+/v1", line := server.stderr.readline())):
