@@ -9,8 +9,10 @@ from local_inference.assistant.checks.moods import (
     is_remark,
     takes_back,
 )
+from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, forbids, names_verb
 from local_inference.assistant.turns.screening import Screened
+from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
 
 NEEDED = 0.2
@@ -37,8 +39,12 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
         return _NEEDED_AGAINST_THE_WORDS
     # "Hi, early start today" has a date, which is no reason to read anything.
     is_idle = facts.is_chat or (is_remark(request) and not facts.numbers and not changes(tool))
-    is_chat = is_idle and not corrected
-    questions_a_change = is_question(request) and changes(tool)
+    # "I am curious about films by Leitch" is a statement that asks.
+    looks_up_a_name = not changes(tool) and facts.names & terms(json_text(screened.draft.calls[0].arguments))
+    is_chat = is_idle and not corrected and not looks_up_a_name
+    # Where no tool only reads, as with one that runs commands, a question has no other to go to.
+    has_a_reader = not all(map(changes, facts.toolset.tools))
+    questions_a_change = is_question(request) and changes(tool) and has_a_reader
     if (is_chat or questions_a_change) and not is_ordered and not screened.lookups:
         if must_ask or any(step.doubts for step in screened.steps):
             return _NEEDED_AGAINST_THE_WORDS
