@@ -10,7 +10,7 @@ from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.screening import CallScreen, Screened
-from local_inference.assistant.turns.thresholds import NEEDED_TO_ASK
+from local_inference.assistant.turns.thresholds import NEEDED, NEEDED_TO_ASK
 from local_inference.assistant.turns.wording import spell
 from local_inference.chat.tools import Tool
 
@@ -89,7 +89,9 @@ class SecondOpinion:
             return None
         name = first.draft.calls[0].name
         carried = self._carried_over(first)
-        is_weak = _merit(first) < _WEAK
+        # Such a draft costs the engine its cache of the history, so a tool that the words bear out is spared it.
+        is_borne_out = first.tool(facts) in self._drafter.plausible and (first.confidence or 0) >= NEEDED
+        is_weak = _merit(first) < _WEAK and not is_borne_out
         asks_for_something = is_question(facts.request) or is_order(facts.request)
         if not ((is_weak and asks_for_something) or (carried and not is_weak)):
             return None
