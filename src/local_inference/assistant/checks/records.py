@@ -36,8 +36,10 @@ class RecordMatch:
 
     def key_of_named_record(self) -> Any:
         """The id of the one record whose name the model has written in place of it, or None."""
+        if self._value.kind != "id":
+            return None
         rows = [row for row in self._facts.rows if self._value.name in row]
-        if self._value.kind != "id" or any(str(row[self._value.name]) == self._text for row in rows):
+        if any(str(row[self._value.name]) == self._text for row in rows):
             return None
         named = [row for row in rows if self._text.casefold() in (str(cell).casefold() for cell in row.values())]
         keys = [row[self._value.name] for row in named if type(row[self._value.name]) is type(self._value.value)]

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.favourites import tools_in_the_words
+from local_inference.assistant.checks.favourites import ToolsInTheWords, tools_in_the_words
 from local_inference.assistant.checks.intent import awaits_its_deed
 from local_inference.assistant.checks.moments import with_days_spelled_out
 from local_inference.assistant.checks.moods import (
@@ -30,6 +31,7 @@ from local_inference.assistant.turns.wording import spell
 from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.messages import Message
 from local_inference.chat.options import ChatOptions, ToolChoice
+from local_inference.chat.tools import Tool
 from local_inference.core.result import Stats
 
 # A model that is made to call may write calls without end. A draft that has this many is finished once it is wanted.
@@ -64,12 +66,24 @@ class Drafter:
     ) -> None:
         self.stats: list[Stats] = []
         self.tools = services.shown_tools()
-        self.favoured, self.plausible = tools_in_the_words(facts, self.tools)
         self._editor = editor
         self._services = services
         self._setup = setup
         self._messages = messages
         self._facts = facts
+
+    @cached_property
+    def _in_the_words(self) -> ToolsInTheWords:
+        """Found on demand, since it indexes the tools, and with the checks off nothing asks."""
+        return tools_in_the_words(self._facts, self.tools)
+
+    @property
+    def favoured(self) -> list[Tool]:
+        return self._in_the_words.favoured
+
+    @property
+    def plausible(self) -> list[Tool]:
+        return self._in_the_words.plausible
 
     def write(self, choice: ToolChoice, hint: str = "") -> Draft:
         options: ChatOptions = {"tool_choice": choice}

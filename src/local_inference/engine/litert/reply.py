@@ -11,7 +11,7 @@ from local_inference.core.stream import Feed
 from local_inference.engine.contract import EngineInfo
 from local_inference.engine.litert.checkpoints import Checkpoints
 from local_inference.engine.litert.tokenizer import CutPrompt, PromptTokenizer
-from local_inference.engine.llama.decode.reply_text import ReplyText
+from local_inference.engine.reply_text import ReplyText
 from local_inference.engine.request import Request
 
 

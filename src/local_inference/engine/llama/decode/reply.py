@@ -12,13 +12,13 @@ from local_inference.core.stop_strings import partial_match_length
 from local_inference.engine.llama.cache.slot import Slot
 from local_inference.engine.llama.decode.constraints import Grammars
 from local_inference.engine.llama.decode.jobs import Job
-from local_inference.engine.llama.decode.reply_text import ReplyText
 from local_inference.engine.llama.decode.weighing import Weigher
 from local_inference.engine.llama.drafts.policy import Drafted, Drafter, Room
 from local_inference.engine.llama.drafts.small_model import DraftModel, DraftModelSource
 from local_inference.engine.llama.drafts.sources import CopySource, DraftSource, GrammarSource, PredictorSource, Written
 from local_inference.engine.llama.loading.load import Loaded
 from local_inference.engine.llama.tokenizer import Tokenizer, TokenPrompt, common_length
+from local_inference.engine.reply_text import ReplyText
 from local_inference.engine.request import Request
 
 
