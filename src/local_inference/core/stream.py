@@ -148,6 +148,14 @@ class Stream(Generic[Item, Result]):
         return self._feed.items
 
 
+class EngineStream(Stream[Item, Result]):
+    """A stream that keeps its engine alive. A dropped engine closes, which must wait until its streams are dropped."""
+
+    def __init__(self, feed: Feed[Item, Result], engine: object) -> None:
+        super().__init__(feed)
+        self._engine = engine
+
+
 class Relay(NamedTuple):
     """A step of a `Chain`: pass on what `convert` makes of each item of `stream`."""
 

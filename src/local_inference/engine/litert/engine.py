@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from local_inference.core.errors import EmptyPromptError, InvalidArgumentError, PromptTooLongError
 from local_inference.core.prompt import Prompt
-from local_inference.core.result import GenerationResult, Stats
-from local_inference.core.stream import Feed, Stream
+from local_inference.core.result import Stats
+from local_inference.core.stream import EngineStream
 from local_inference.delivery.resolve import resolve_model
 from local_inference.engine.contract import BaseEngine, Generation
 from local_inference.engine.litert.limits import check_load_options, check_request, refusal
@@ -26,12 +26,6 @@ if TYPE_CHECKING:
 
 # No token is longer, so a text of more characters than this for each token of the context is not worth counting.
 _LONGEST_PIECE = 512
-
-
-class _LiteRTGeneration(Stream[str, GenerationResult]):
-    def __init__(self, feed: Feed[str, GenerationResult], engine: LiteRTEngine) -> None:
-        super().__init__(feed)
-        self._engine = engine  # A dropped engine closes, which must wait until its streams are dropped too.
 
 
 class LiteRTEngine(BaseEngine):
@@ -90,7 +84,7 @@ class LiteRTEngine(BaseEngine):
         self._worker.check_open()
         check_request(request, self.info, self.special_tokens)
         reply = LiteRTReply(request, self._encode(request.prompt), self._tokenizer, self.info)
-        generation = _LiteRTGeneration(reply.feed, self)
+        generation = EngineStream(reply.feed, self)
         self._worker.submit(reply)
         return generation
 

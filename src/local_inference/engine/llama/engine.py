@@ -16,8 +16,8 @@ from local_inference.core.errors import (
     PromptTooLongError,
 )
 from local_inference.core.prompt import IMAGE_TOKEN, Prompt
-from local_inference.core.result import GenerationResult, Stats
-from local_inference.core.stream import Feed, Stream
+from local_inference.core.result import Stats
+from local_inference.core.stream import EngineStream, Stream
 from local_inference.delivery.resolve import classify, draft_model_for, resolve_model
 from local_inference.engine.contract import Generation, PromptLike, StateStore, as_prompt
 from local_inference.engine.llama import embeddings
@@ -63,12 +63,6 @@ class _Parts(NamedTuple):
     scheduler: Scheduler
     draft_model: DraftModel | None
     sight: Sight
-
-
-class _Generation(Stream[str, GenerationResult]):
-    def __init__(self, feed: Feed[str, GenerationResult], engine: Engine) -> None:
-        super().__init__(feed)
-        self._engine = engine  # A dropped engine closes, which must wait until its streams are dropped too.
 
 
 class Engine(RoutingEngine):
@@ -256,7 +250,7 @@ class Engine(RoutingEngine):
             parts.draft_model,
             speculate=self.speculate,
         )
-        generation = _Generation(reply.feed, self)
+        generation = EngineStream(reply.feed, self)
         parts.scheduler.submit(reply)
         return generation
 
