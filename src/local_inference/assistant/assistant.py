@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from local_inference.assistant.conversation import loose_ends
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import Event, Outcome, Rejection
 from local_inference.assistant.conversation.items import Action, Listing, Screen, UserItem, json_object
@@ -196,7 +197,7 @@ class Assistant:
                 self._switch(editor, Snapshot())
                 return
             if tools is not None:
-                editor.forget_tools()
+                loose_ends.forget_tools(editor)
                 self._saver.save_or_report(editor)
                 self._publisher.publish(editor)
             self._setup.refresh()
@@ -255,7 +256,7 @@ class Assistant:
         self._saver.retry(editor)
         self._setup.toolset.reset()
         self._saver.switch_to(snapshot, stamp)
-        editor.restore(snapshot, self._saver.is_claimed, decline=decline)
+        loose_ends.restore(editor, snapshot, self._saver.is_claimed, decline=decline)
         if editor.now != snapshot:
             self._saver.save_or_report(editor)
         self._publisher.publish(editor)

@@ -1,7 +1,8 @@
 """The conversation while it changes. Each change leaves a new snapshot, and an event that tells of it."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -99,6 +100,14 @@ class ConversationEditor:
         self._update(ConversationChanged(earlier.id))
         self.outdate_screens()
 
+    @contextmanager
+    def switching_to(self, snapshot: Snapshot) -> Iterator[None]:
+        """Go on from `snapshot`. One event tells of that, and of all that the block changes."""
+        self.now = snapshot
+        yield
+        self._changes = [(ConversationChanged(snapshot.id), self.now)]
+        self.outdate_screens()
+
     def add_notice(self, text: str, code: str) -> None:
         self._add(NoticeItem(len(self.now.items), text, code))
 
@@ -131,12 +140,15 @@ class ConversationEditor:
         self.say(question.text)
         self._update(QuestionAsked(question), question=question)
 
+    def close_question(self) -> None:
+        self._update(question=None)
+
     def set_offer(self, offer: Question | None) -> None:
         self._update(QuestionAsked(offer) if offer else None, offer=offer)
 
     def note_for_model(self, text: str) -> None:
         """Keep `text` for the model, which reads it with the next message."""
-        notes = (*self.now.notes, self._cut(text))
+        notes = (*self.now.notes, self.shortened(text))
         self._update(notes=latest_notes(notes, _NOTED_RESULTS * self._result_characters, self.texts))
 
     def note_check(self, check: str, action: str, detail: str) -> None:
@@ -161,6 +173,10 @@ class ConversationEditor:
     def keep_list(self, listing: Listing) -> None:
         others = (other for other in self.now.lists if other.collection != listing.collection)
         self._update(lists=(*others, listing), screen=None)
+        self.outdate_screens()
+
+    def drop_lists(self) -> None:
+        self._update(ConversationChanged(self.now.id), lists=(), screen=None)
         self.outdate_screens()
 
     def set_history(self, history: History) -> None:
@@ -195,6 +211,10 @@ class ConversationEditor:
         self.tell_model(answer)
         self._update(work=None, last_answer=last_answer)
 
+    def drop_exchange(self) -> None:
+        """Take the open exchange out of the history. The notes that it carried wait again."""
+        self._update(history=self.now.history[:-1], notes=(*self.work.notes, *self.now.notes), work=None)
+
     def rounds(self) -> list[list[CallItem]]:
         """The items of the open exchange's calls, round by round. Some may be from before a question."""
         rounds = [message.tool_calls for message in self._exchanged if message.tool_calls]
@@ -213,136 +233,15 @@ class ConversationEditor:
 
         Given a refusal as a result of its own, a small model answers from that, and not from what did run.
         """
-        self._show_call(step, "skipped", self.texts.result_skipped.format(code=code, message=reason), code)
+        self.show_call(step, "skipped", self.texts.result_skipped.format(code=code, message=reason), code)
         *earlier, last = self._exchanged
         if aside and aside not in last.content:
             self._rewrite_exchange(*earlier, replace(last, content=joined(last.content, aside)))
 
-    def begin(self, step: CallStep, status: CallStatus) -> CallStep:
-        """Mark the first of the open steps as `asking` or `running`, and return it with its item's id."""
-        begun = replace(step, item_id=self._place_of(step))
-        if step.origin != "host":
-            work = replace(self.work, steps=(begun, *self.work.steps[1:]), ran=self.work.ran or status == "running")
-            self._update(work=work, question=None)
-        self._show_call(step, status)
-        return begun
-
-    def settle(
-        self,
-        step: CallStep,
-        status: CallStatus,
-        result: str,
-        code: str | None = None,
-        listing: Listing | None = None,
-        images: Sequence[Image] = (),
-    ) -> CallItem:
-        """Give the first of the open steps its result. The app's own calls stay out of the open exchange."""
-        result = self._cut(result)
-        if step.origin != "host":
-            self.tell_model(Message.tool(step.call, result, images))
-            self._update(work=replace(self.work, steps=self.work.steps[1:]), question=None)
-        return self._show_call(step, status, result, code, listing, tuple(images))
-
-    def skip(self, step: CallStep, code: str, message: str, status: CallStatus = "skipped") -> CallItem:
-        return self.settle(step, status, self.texts.result_skipped.format(code=code, message=message), code)
-
-    def decline(self, step: CallStep) -> CallItem:
-        return self.skip(step, "declined", self.texts.result_declined, "declined")
-
-    def settle_unknown(self, step: CallStep, code: str) -> None:
-        self.bar_going_back()
-        self.outdate_screens()
-        if step.origin != "host":
-            self.update_work(ran=True)
-        self.settle(step, "unknown", self.texts.result_unknown, code)
-
-    def decline_all(self) -> None:
-        """Close the open question with a no, as well as the calls behind it, and drop the offer."""
-        self.set_offer(None)
-        if self.now.question:
-            for step in self.work.steps:
-                self.decline(step)
-            self.close_exchange(Message.assistant(self.texts.declined))
-
-    def outdate_screens(self) -> None:
-        self._screens_outdated = True
-
-    def forget_tools(self) -> None:
-        self.decline_all()
-        self.bar_going_back()
-        self._update(ConversationChanged(self.now.id), lists=(), screen=None)
-        self.outdate_screens()
-
-    def move_to(self, conversation_id: str) -> None:
-        """Go on under another id, and tell the user."""
-        notice = self.texts.moved.format(old=self.now.id, new=conversation_id)
-        self._update(ConversationChanged(conversation_id), id=conversation_id)
-        self.add_notice(notice, "moved")
-
-    def restore(self, snapshot: Snapshot, is_claimed: Callable[[str], bool], *, decline: bool) -> None:
-        """Go on from `snapshot`, and close what it left half done. A question whose yes is spent does not come back."""
-        self.now = snapshot
-        self.abandon_host_call()
-        if snapshot.offer and is_claimed(snapshot.offer.id):
-            self.set_offer(None)
-        if self.now.question and is_claimed(self.now.question.id):
-            self.settle_unknown(self.work.steps[0], "already_run")
-        if decline:
-            self.decline_all()
-        if not self.now.question:
-            self.abandon(self.texts.stopped)
-        self._tell_of_missing_images()
-        self._changes = [(ConversationChanged(snapshot.id), self.now)]
-        self.outdate_screens()
-
-    def abandon_host_call(self) -> None:
-        last = self.now.items[-1] if self.now.items else None
-        if isinstance(last, CallItem) and last.origin == "host" and last.status == "running":
-            self.settle_unknown(CallStep(last.call, "host", item_id=last.id), "interrupted")
-
-    def abandon(self, closing: str) -> None:
-        """End an exchange that cannot go on with the words `closing`. The model forgets it, unless a tool ran."""
-        if not self.now.work:
-            return
-        self.said.append(closing)
-        for step in self.work.steps:
-            item = None if step.item_id is None else self.now.items[step.item_id]
-            if isinstance(item, CallItem) and item.status == "running":
-                self.settle_unknown(step, "interrupted")
-            else:
-                self.skip(step, "interrupted", self.texts.result_interrupted)
-        if self.work.ran:
-            self.close_exchange(Message.assistant(closing))
-        else:
-            self._update(history=self.now.history[:-1], notes=(*self.work.notes, *self.now.notes), work=None)
-
-    @property
-    def _exchanged(self) -> tuple[Message, ...]:
-        """The messages of the open exchange."""
-        return self.now.history[-1].messages
-
-    def _tell_of_missing_images(self) -> None:
-        count = sum(image.is_missing for image in self.now.images.values())
-        text = self.texts.images_missing.format(count=count)
-        if count and not any(isinstance(item, NoticeItem) and item.text == text for item in self.now.items):
-            self.add_notice(text, "images_missing")
-
-    def _last_answer(self) -> LastAnswer | None:
-        """How to have the open exchange answered anew. The app's own words, and those for a broken call, stand."""
-        if not (self.work.ran and self.work.needs_answer):
-            return None
-        calls = (item for round_ in self.rounds() for item in round_)
-        if any(item.status == "unknown" or item.code in ("interrupted", "exception") for item in calls):
-            return None
-        return LastAnswer(len(self.now.items), replace(self.work, notes=(), seen=(), read=(), asked=()))
-
-    def _cut(self, text: str) -> str:
-        return shorten(encodable(text), self._result_characters, self.texts)
-
-    def _place_of(self, step: CallStep) -> int:
+    def place_of(self, step: CallStep) -> int:
         return len(self.now.items) if step.item_id is None else step.item_id
 
-    def _show_call(
+    def show_call(
         self,
         step: CallStep,
         status: CallStatus,
@@ -352,7 +251,7 @@ class ConversationEditor:
         images: tuple[Image, ...] = (),
     ) -> CallItem:
         """Add or update the step's item. It holds a copy of the call, so that no listener can change what runs."""
-        place = self._place_of(step)
+        place = self.place_of(step)
         item = CallItem(
             place,
             deepcopy(step.call),
@@ -368,6 +267,32 @@ class ConversationEditor:
         event = ItemAdded(item) if step.item_id is None else ItemChanged(item)
         self._update(event, items=(*self.now.items[:place], item, *self.now.items[place + 1 :]))
         return item
+
+    def shortened(self, text: str) -> str:
+        return shorten(encodable(text), self._result_characters, self.texts)
+
+    def outdate_screens(self) -> None:
+        self._screens_outdated = True
+
+    def move_to(self, conversation_id: str) -> None:
+        """Go on under another id, and tell the user."""
+        notice = self.texts.moved.format(old=self.now.id, new=conversation_id)
+        self._update(ConversationChanged(conversation_id), id=conversation_id)
+        self.add_notice(notice, "moved")
+
+    @property
+    def _exchanged(self) -> tuple[Message, ...]:
+        """The messages of the open exchange."""
+        return self.now.history[-1].messages
+
+    def _last_answer(self) -> LastAnswer | None:
+        """How to have the open exchange answered anew. The app's own words, and those for a broken call, stand."""
+        if not (self.work.ran and self.work.needs_answer):
+            return None
+        calls = (item for round_ in self.rounds() for item in round_)
+        if any(item.status == "unknown" or item.code in ("interrupted", "exception") for item in calls):
+            return None
+        return LastAnswer(len(self.now.items), replace(self.work, notes=(), seen=(), read=(), asked=()))
 
     def _rewrite_exchange(self, *messages: Message) -> None:
         *earlier, last = self.now.history

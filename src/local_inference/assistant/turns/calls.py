@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from local_inference.assistant.conversation import call_steps
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
 from local_inference.assistant.conversation.items import Action, CallItem, CallStatus, Listing, Question, new_id
@@ -56,12 +57,12 @@ class CallHandler:
         except Unfit as unfit:
             if unfit.misfits and step.origin == "model":
                 return self.refuse_round(unfit.misfits)
-            item = self._editor.skip(step, unfit.code, unfit.message)
+            item = call_steps.skip(self._editor, step, unfit.code, unfit.message)
             return SettledCall(item, ToolResult.error(unfit.code, unfit.message))
         if self._services.is_stopped():
             raise TurnFailed("stopped")
         if claim and not self._services.claim(claim):
-            self._editor.settle_unknown(step, "already_run")
+            call_steps.settle_unknown(self._editor, step, "already_run")
             raise TurnFailed("already_run", tool=tool.name)
         return self._run(tool, step, arguments, save_around=confirmed or tool.side_effect != "none")
 
@@ -84,7 +85,7 @@ class CallHandler:
                 sentences.append(self._texts.tool_error.format(tool=earlier.call.name))
         for step in steps:
             problems = [str(misfit) for misfit in misfits if misfit.tool == step.call.name]
-            item = self._editor.skip(step, "misfit", "; ".join(problems) or self._texts.result_other_misfit)
+            item = call_steps.skip(self._editor, step, "misfit", "; ".join(problems) or self._texts.result_other_misfit)
         self._editor.update_work(needs_answer=False, rounds=self._settings.max_rounds + 1)
         return SettledCall(item, ToolResult.error("misfit", item.result, reply=" ".join(dict.fromkeys(sentences))))
 
@@ -129,18 +130,18 @@ class CallHandler:
             text = self._services.run_hook("question", fill_question, tool, self._context(step), returns=str)
         if self._services.is_stopped():
             raise TurnFailed("stopped")
-        step = self._editor.begin(step, "asking")
+        step = call_steps.begin(self._editor, step, "asking")
         self._editor.ask(self.question(joined(*doubts, text), step))
 
     def _run(self, tool: Tool, step: CallStep, arguments: dict[str, Any], *, save_around: bool) -> SettledCall:
         if save_around:
             self._editor.bar_going_back()
-        step = self._editor.begin(step, "running")
+        step = call_steps.begin(self._editor, step, "running")
         if save_around:
             try:
                 self._services.save()
             except TurnFailed:
-                self._editor.skip(step, "not_saved", self._texts.not_saved)
+                call_steps.skip(self._editor, step, "not_saved", self._texts.not_saved)
                 raise
         value = self._services.run_tool(tool, self._context(step), arguments)
         if tool.side_effect != "none":
@@ -156,7 +157,7 @@ class CallHandler:
     def _result_for_error(self, tool: Tool, step: CallStep, error: BaseException) -> ToolResult:
         """What the model is told of a tool's exception. If it is not to be told, the turn fails."""
         if isinstance(error, OutcomeUnknownError):
-            self._editor.settle_unknown(step, "timeout")
+            call_steps.settle_unknown(self._editor, step, "timeout")
             raise TurnFailed("timeout", error, tool.name)
         if self._settings.on_tool_error == "fail" or isinstance(error, ToolDefinitionError):
             # An exception's text may hold a secret, and a result is shown, saved and read by the model.
@@ -178,7 +179,8 @@ class CallHandler:
             if (collection := result.collection or tool.collection) and text.startswith("["):
                 listing, text = self._keep_list(collection, exact_json.loads(text))
         status: CallStatus = "done" if result.code is None else "error"
-        return self._editor.settle(step, status, joined(text, found.remark), result.code, listing, found.images)
+        text = joined(text, found.remark)
+        return call_steps.settle(self._editor, step, status, text, result.code, listing, found.images)
 
     def _keep_list(self, collection: str, items: list[Any]) -> tuple[Listing, str]:
         """Make the items their collection's last list, and give that with its text for the model."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.tool_kinds import verbs_of
+from local_inference.assistant.conversation import call_steps, loose_ends
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import Failure, Outcome, Rejection, TurnFailed
 from local_inference.assistant.conversation.items import Action, Question
@@ -154,7 +155,7 @@ class Turn:
         # An image may change what a yes is meant for, as "yes, but..." does.
         yes = self._answer_in(text) if self._is_open(question_id) and not images else None
         if yes is None:
-            self._editor.decline_all()
+            loose_ends.decline_all(self._editor)
             self._editor.add_editable_message(text, images, may_call=self._model_step.choice != "none")
             self._images.require(images)
             self._opener.open_for_model(text, self._model_step.choice, images=images)
@@ -206,7 +207,8 @@ class Turn:
             settled = self._calls.attempt(step, confirmed=True, claim=question.id)
             assert settled
         else:
-            settled = SettledCall(self._editor.decline(step), ToolResult.error("declined", self._texts.result_declined))
+            declined = call_steps.decline(self._editor, step)
+            settled = SettledCall(declined, ToolResult.error("declined", self._texts.result_declined))
         # Twins among parallel calls are meant, and each gets its question.
         if not any(same_call(other.call, step.call) for other in self._editor.work.steps):
             self._editor.update_work(asked=(*self._editor.work.asked, step))
@@ -233,9 +235,9 @@ class Turn:
         self._replies.take_result(self._calls.attempt(step, claim=offer.id))
 
     def _fail(self, failed: TurnFailed, request: TurnRequest) -> Failure:
-        self._editor.abandon_host_call()
+        loose_ends.abandon_host_call(self._editor)
         if not isinstance(request, HostCall):
-            self._editor.abandon(failed.message_in(self._texts))
+            loose_ends.abandon_exchange(self._editor, failed.message_in(self._texts))
         return self._editor.report(failed)
 
     def _prepare_next_turn(self) -> None:
