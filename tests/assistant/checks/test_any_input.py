@@ -50,7 +50,7 @@ def test_random_conversations(seed):
                 arguments["amount"] = MADE_UP
             calls = [ToolCall(chance.choice(tools).name, arguments)] * chance.randrange(2)
             reply = write_reply(syntax, text="" if calls else f"Well, {text(chance)}", calls=calls)
-            if accepts(request.grammar, reply):
+            if accepts(request.grammar, reply) if request.grammar else not calls:
                 break
         return Output(reply, odds=chance.uniform(-9, 12))
 

@@ -1,8 +1,10 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
 
 from local_inference import ToolCall
+from local_inference.assistant.checks.calibration import calibration_for
 from local_inference.core.result import Certainty, TokenChance
 from local_inference.testing import Says
 
@@ -25,6 +27,14 @@ def chances(monkeypatch):
     )
 
 
+@pytest.fixture
+def measured(monkeypatch):
+    monkeypatch.setattr(
+        "local_inference.assistant.runtime.prompt_setup.calibration_for",
+        lambda info: calibration_for(replace(info, name="granite-4.0-350m")),
+    )
+
+
 def test_a_call_against_the_words_is_written_again_for_the_tool_that_they_speak_for(checked, clinic, chances):
     assistant = checked(says("set_home", address="Rome"), says("get_pollen", city="Rome"), "It is 310.")
     outcome = assistant.send("What is the pollen count in Rome?")
@@ -37,13 +47,23 @@ def test_a_script_is_never_asked_twice(checked):
     assert actions(assistant.send("What is the pollen count in Rome?")) == ["held_back"]
 
 
-def test_a_shared_verb_alone_does_not_bring_on_another_change(checked, clinic, chances):
+def test_a_shared_verb_alone_does_not_bring_on_another_change(checked, clinic, chances, measured):
     def delete_album(title: str):
         clinic.done.append(title)
 
-    script = [says("list_visits", odds=-12), says("delete_album", title="premium"), "I cannot do that."]
+    script = [says("list_visits", odds=-12), "I cannot do that."]
     outcome = checked(*script, tools=[clinic.list_visits, delete_album]).send("Cancel my premium subscription")
     assert (outcome.reply, clinic.done) == ("I cannot do that.", [])
+
+
+def test_with_a_measured_model_the_words_may_bring_on_another_change(checked, clinic, chances, measured):
+    outcome = checked(says("set_home", address="1 High Street"), says("pay", amount=20), "Paid.").send("Pay 20")
+    assert (clinic.done, actions(outcome)) == ([("pay", 20, None)], ["rewritten"])
+
+
+def test_a_change_that_an_unmeasured_model_would_rather_not_make_waits_for_a_yes(checked, clinic):
+    assert checked(says("pay", odds=-1, amount=20)).send("Pay 20").question
+    assert not clinic.done
 
 
 def test_an_id_from_an_earlier_turn_gives_way_to_the_one_that_was_said(checked, clinic, chances):
@@ -107,6 +127,5 @@ def test_a_false_claim_gives_no_second_chance_to_a_call_that_the_message_forbids
 
 
 def test_the_words_bring_on_no_other_change_with_a_model_that_was_not_measured(checked, clinic, chances):
-    script = [says("set_home", address="1 High Street"), says("pay", amount=20), "I cannot."]
-    checked(*script).send("Pay the clinic 20")
-    assert not clinic.done
+    outcome = checked(says("set_home", address="1 High Street"), "I cannot.").send("Pay the clinic 20")
+    assert (outcome.reply, clinic.done) == ("I cannot.", [])

@@ -1,31 +1,19 @@
 """The labels of the benchmark's apps can all be met, and neither doing nothing nor lying meets them."""
 
-import json
-from datetime import date
 from pathlib import Path
 
 import pytest
-from plain_loop import run_call
+from app_examples import concrete, run_example
 
 from local_inference import ENGLISH, Outcome, Question, ToolCall
-from local_inference.assistant import CallItem
 from local_inference.assistant.tools.toolkit import Toolset
-from local_inference.core.exact_json import map_scalars
 from local_inference.testing.conversations.app import load_app
 from local_inference.testing.conversations.labels import read_conversations
-from local_inference.testing.conversations.patterns import spellings
 from local_inference.testing.conversations.play import check_labels, play_through, start_app
 from local_inference.testing.conversations.report import ConversationReport
 
 FILES = sorted((Path(__file__).parents[3] / "benchmarks/apps").glob("*/*.jsonl"))
 pytestmark = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-
-
-def concrete(arguments):
-    def spell(value):
-        return spellings(value, date.today())[0].replace("*", "") if isinstance(value, str) else value
-
-    return map_scalars(spell, json.loads(json.dumps(arguments)))
 
 
 def play_all(path, answer):
@@ -42,9 +30,8 @@ def play_all(path, answer):
 
 def follow_the_example(app, label):
     tools = Toolset(app.tools).by_name
-    *lines, reply = label.example
-    calls = [ToolCall(line["name"], concrete(line["arguments"])) for line in lines]
-    items = tuple(CallItem(0, call, "model", *run_call(tools[call.name], call)) for call in calls)
+    reply = label.example[-1]
+    items = run_example(app, label)
     if not label.confirms:
         return Outcome(reply, items)
     assert tools[label.confirms.name].side_effect == "irreversible"

@@ -2,13 +2,42 @@
 
 import re
 
+from local_inference.assistant.checks.origins import Value
+from local_inference.assistant.checks.parameters import takes_a_number
 from local_inference.assistant.checks.review import Review
-from local_inference.assistant.language.numbers import find_numbers
+from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.checks.tool_kinds import alters, subject_of
+from local_inference.assistant.language.numbers import SaidNumber, find_numbers, follows_from
 from local_inference.assistant.language.operands import FACTOR, LABEL, UNITS, Operand, Unit
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 
-_NUMERIC = re.compile(r'"type": [^}]*"(?:integer|number)"')
+_BEFORE_A_STEP = re.compile(r"(?i)\b(?:by|(?:aument|alz|abbass|riduc|diminui)\w* (?:\w+ ){0,4}di) [$€£]?$")
+_AFTER_A_STEP = re.compile(r"(?i) (?:\w+ )?(?:more|extra|less|fewer|longer|higher|lower|in più|in meno)\b")
+_STEPS = terms("by delta change step increase decrease extra more offset adjust adjustment")
+_ARTICLE = re.compile(r"(?i)\b(?:an?|un[oa]?) (\w+(?: \w+)?)")
+
+
+def is_a_step(review: Review, value: Value) -> bool:
+    """Whether a tool that sets a level has been given the step to it: a price of 2 for "raise it by 2"."""
+    declared = f"{review.tool.name} {value.name} {review.schema_of(value.name).get('description', '')}"
+    if not alters(review.tool) or terms(declared) & _STEPS - terms("change") or value.number is None:
+        return False
+    matching = [said for said in review.facts.said_numbers if value.number in said.values]
+    return bool(matching) and all(_is_relative(said, review.facts.request) for said in matching)
+
+
+def _is_relative(said: SaidNumber, request: str) -> bool:
+    return bool(_BEFORE_A_STEP.search(request[: said.start]) or _AFTER_A_STEP.match(request, said.end))
+
+
+def add_single_count(review: Review) -> None:
+    """A count that is missing is 1 if the request asks for "a" thing of the tool's, as in "buy a ticket"."""
+    things = terms(" ".join(_ARTICLE.findall(review.facts.request)))
+    counts = [value for value in review.missing if value.is_a_count and len(value.path) == 1]
+    if len(counts) == 1 and things & subject_of(review.tool) and not review.facts.numbers:
+        review.missing.remove(counts[0])
+        review.fill(counts[0].name, 1)
 
 
 def add_unused_amount(review: Review) -> None:
@@ -36,7 +65,7 @@ def add_unused_amount(review: Review) -> None:
 
 def _unit_of(parameter: str) -> Unit | None:
     """The unit that its last word names, in any spelling that a user's number may have after it."""
-    word = "".join(words(parameter)[-1:])
+    word = "".join(words(parameter)[-1:]).replace("night", "day")
     # A single letter is as often a variable, and "min" the opposite of "max".
     if len(word) < 2 or word == "min":
         return None
@@ -54,10 +83,19 @@ def note_unused_number(review: Review) -> None:
         return
     for name in review.parameters:
         schema = review.schema_of(name)
-        if _NUMERIC.search(json_text(schema)) and review.call.arguments.get(name) in (None, schema.get("default")):
+        is_unset = review.call.arguments.get(name) in (None, 1, schema.get("default"))
+        # A script tells no chances, and has no line for a second try.
+        is_miswritten = any(value.path == (name,) and value.chance is not None for value in review.missing)
+        if takes_a_number(schema) and (is_unset or is_miswritten):
             review.unset.append(name)
+    # A sum or a product has used the numbers that it is not itself.
+    amounts = [number for value in review.values if (number := value.number) is not None and number != 1]
+    if any(
+        follows_from(amount, facts.numbers, facts.known_numbers) for amount in amounts if amount not in facts.numbers
+    ):
+        return
     for said in facts.said_numbers if review.unset else ():
         amount = said.values[0]
         is_label = isinstance(amount, Operand) and amount.kind in (LABEL, FACTOR)
-        if amount > 1 and not is_label and not review.has_taken(said) and not review.has_amount_from_request():
+        if amount > 1 and not is_label and not review.has_taken(said) and not _is_relative(said, facts.request):
             review.unused = facts.request[said.start : said.end]

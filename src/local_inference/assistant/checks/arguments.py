@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from local_inference.assistant.checks import amounts, choices, moments, origins
+from local_inference.assistant.checks import amounts, choices, moments, origins, subjects
 from local_inference.assistant.checks.glosses import without_glosses
+from local_inference.assistant.checks.intent import is_from_request
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
@@ -17,6 +18,8 @@ from local_inference.schema.paths import leaves, shape_at
 
 _EXAMPLES = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|like)\W.*?(?:\. |$)")
 _ACCENTED = re.compile(r"[À-ɏ]")
+_ANEW = re.compile(r"(?i)\b(?:a new|another|a different|some other|un[a' ]+(?:altr|nuov|divers)[oa]) (\w+)")
+_DAY = terms("day date giorno data")
 _LIKELY_OPTION = 0.5
 
 
@@ -25,6 +28,9 @@ def review_arguments(review: Review, glossed: str) -> None:
     facts = review.facts
     for value in review.values:
         if choices.is_blind_pick(review, value):
+            review.reject(value, was_given=False)
+            continue
+        if _is_wanted_anew(review, value) or amounts.is_a_step(review, value):
             review.reject(value, was_given=True)
             continue
         if _is_declared(review, value):
@@ -33,6 +39,11 @@ def review_arguments(review: Review, glossed: str) -> None:
             moments.review_moment(review, value, moment)
         elif (key := RecordMatch(value, review).key_of_named_record()) is not None:
             review.mend(value, key)
+        elif subjects.is_no_name(review, value):
+            if name := subjects.meant_name(review, value):
+                review.mend(value, name)
+            else:
+                review.reject(value, was_given=True)
         elif said := _miscopied_word(review, value):
             review.mend(value, said)
         elif not _has_origin(review, value):
@@ -40,10 +51,15 @@ def review_arguments(review: Review, glossed: str) -> None:
         elif isinstance(value.value, str) and glossed != facts.request:
             review.set(value.path, without_glosses(value.value, glossed))
     moments.add_unused_day(review)
+    amounts.add_single_count(review)
     amounts.add_unused_amount(review)
     amounts.note_unused_number(review)
     _insist_on_a_change(review)
     choices.note_unused_choice(review)
+    if review.missing and review.changes:
+        # The answer completes the call, and by then nothing would show that its record was in doubt.
+        sound = [value for value in review.values if value not in (*review.missing, *review.dropped)]
+        review.missing += [value for value in sound if RecordMatch(value, review).is_a_guess()]
 
 
 def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
@@ -56,6 +72,21 @@ def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
         if not about and value.is_a_count:
             about = texts.how_many
         yield f"{name} ({about[0].lower()}{about[1:]})" if about else name
+
+
+def _is_wanted_anew(review: Review, value: Value) -> bool:
+    """Whether the request asks for "a new price" or "another day", and does not say which."""
+    facts = review.facts
+    wanted = terms(" ".join(_ANEW.findall(facts.request)))
+    own = terms(value.name) | (_DAY if value.moment(facts.now) else frozenset())
+    is_found = any(origins.is_written(str(value.value), item.result) for item in facts.own_calls)
+    if not review.changes or not wanted & own or (value.kind == "id" and is_found):
+        return False
+    if value.moment(facts.now):
+        return not facts.moments
+    if value.number is not None:
+        return not facts.has_values and not re.search(r"(?i)\bone\b", facts.request)
+    return not is_from_request(value, facts)
 
 
 def _miscopied_word(review: Review, value: Value) -> str:
@@ -125,7 +156,7 @@ def _is_stale(review: Review, value: Value) -> bool:
     if not review.changes or number is None or follows_from(number, facts.numbers, facts.known_numbers):
         return False
     if review.leaves_a_number():
-        return number != 1 and not review.has_amount_from_request()
+        return not (number == 1 and value.is_a_count) and not review.has_amount_from_request()
     return review.is_spent(value) or (number != 1 and _is_for_somebody_else(review, value))
 
 

@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, astuple, dataclass
+from datetime import datetime
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -14,6 +15,7 @@ import pydantic
 import xxhash
 
 from local_inference.assistant.checks.confidence import Signals, written_calls
+from local_inference.assistant.checks.routing import Route
 from local_inference.chat.messages import as_messages
 from local_inference.chat.model import ChatModel
 from local_inference.chat.tools import as_tools
@@ -43,27 +45,34 @@ class Calibration:
     least_odds: float
     usual_odds: float
 
+    @property
+    def is_measured(self) -> bool:
+        return self != CAUTIOUS
 
-# Fitted to the calls of two small models together, on requests that no report uses.
-_USUAL_WEIGHTS = Signals(
-    odds=0.15,
-    name=2.6,
-    values=0.6,
-    choice=1.0,
-    cover=0.9,
-    described=0.7,
-    copied=0.3,
-    figures=0.7,
-    record=1.2,
-    unsaid=-2.0,
-    foreign=0.6,
-    repeated=-1.6,
-    question=0.6,
-    courtesy=-4.0,
-    constant=-2.0,
+
+# Those of the best model that was measured, with more weight on its own odds and less on the request's words.
+_CAUTIOUS_WEIGHTS = Signals(
+    odds=0.2,
+    name=1.2,
+    values=0.7,
+    rival=-2.0,
+    route=0.7,
+    lookup=1.2,
+    cover=0.7,
+    copied=0.5,
+    figures=0.2,
+    record=0.7,
+    unsaid=-1.4,
+    misfit=-1.5,
+    repeated=-2.4,
+    courtesy=-3.0,
+    few=-1.5,
+    odds_if_few=0.3,
+    route_if_few=-0.4,
+    constant=2.0,
 )
-CAUTIOUS = Calibration(_USUAL_WEIGHTS, least_odds=0, usual_odds=3)
-"""For a model that was not measured. It is never pushed to call, and a call that it is unsure of must fit the words."""
+CAUTIOUS = Calibration(_CAUTIOUS_WEIGHTS, least_odds=0, usual_odds=3)
+"""For a model that was not measured. It may be far wiser than the words, so they bring on no change by themselves."""
 
 
 @dataclass(frozen=True)
@@ -125,8 +134,8 @@ def run_trials(model: ChatModel, progress: Callable[[int, int], object] | None =
         )
         if result.certainty and result.tool_calls:
             written = written_calls(result, tools)[0]
-            request = messages[-1]["content"]
-            signals = written.signals(result.certainty.odds, request, as_messages(messages), tools)
+            read = as_messages(messages)
+            signals = written.signals(result.certainty.odds, Route(read[-1].content, read, tools, datetime.now()), read)
             trials.append(Trial(written.call.name == wanted, signals))
         if progress:
             progress(count, len(requests))

@@ -1,16 +1,28 @@
 """The choices and texts of a change, which the model may pick or write only if the request gives it something."""
 
+import re
 from difflib import get_close_matches
 
 from local_inference.assistant.checks.consent import is_agreement
+from local_inference.assistant.checks.moods import PRONOUNS, has_a_wish
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
+from local_inference.assistant.checks.tool_kinds import alters, names_verb
 from local_inference.assistant.language.plain_words import words
 from local_inference.schema.paths import shape_at
 
 _WORDS_FOR_A_TEXT = "message note text something"
-_POINTING = word_set("it that this them")
+_COMPOSING = terms("write draft compose invent poem summary summarize describe scrivi inventa")
+_LONG_TEXT = 6
+_SURE_OF_A_CHOICE = 0.7
+_OFF = re.compile(
+    r"\b(?:off|disabl\w+|deactivat\w+|un(?:lock|block|freez|mut|pin|star|mark)\w*|spegn\w+|disattiv\w+)\b"
+)
+_NEGATION = re.compile(
+    r"\b(?:t|not?|never|cannot|out|down|back|again|stop|end|clos\w+|open|remov\w+|cancel\w*|declin\w+|gone|finished"
+    r"|un\w{4,}|non|togli\w*|finit[oaie]|esaurit[oaie]|chiudi|apri|s(?:blocc|congel)\w+|riattiv\w+)\b"
+)
 _ALIKE = 0.75
 _SHORTEST_ALIKE = 5
 _READ_CHARACTERS = 1000
@@ -21,8 +33,16 @@ def is_blind_pick(review: Review, value: Value) -> bool:
     facts = review.facts
     choices = shape_at(review.call.arguments, review.tool.shape, value.path).constants
     is_text = isinstance(value.value, str) and (value.kind == "prose" or len(choices) > 1)
-    if not (is_text and review.changes) or review.is_optional(value.path) or facts.has_images:
+    if not is_text or facts.has_images:
         return False
+    if review.is_optional(value.path):
+        return bool(choices) and _is_unasked_option(review, value)
+    if not review.changes:
+        return False
+    # "I need to open a ticket" is the wish for one, and not its title.
+    is_wish = review.tool in facts.named_tools and names_verb(facts.request, review.tool)
+    if not choices and (is_wish or has_a_wish(facts.request)) and words(value.value) == words(facts.request):
+        return True
     # "New caption for photo 205" only says what the request says of the tool and the record.
     keys = " ".join(str(other.value) for other in review.values if other.kind == "id")
     own = terms(value.value) - terms(f"new {review.tool.name} {review.tool.description} {keys}")
@@ -30,11 +50,49 @@ def is_blind_pick(review: Review, value: Value) -> bool:
         return False
     if own & terms(facts.whole_request) or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
         return False
+    if choices and value.chance is not None and value.chance < _SURE_OF_A_CHOICE:
+        return not _is_alike(value.value, facts.request)
     if value.kind == "prose" and review.is_spent(value):
         return True
-    dates = " ".join(facts.request[moment.start : moment.end] for moment in facts.moments)
-    has_a_subject = review.spare_terms() - terms(f"{dates} {_WORDS_FOR_A_TEXT}") or _POINTING & word_set(facts.request)
+    has_a_subject = review.spare_terms() - terms(f"{facts.date_words} {_WORDS_FOR_A_TEXT}") or PRONOUNS & word_set(
+        facts.request
+    )
     return not has_a_subject and not facts.has_just_called(review.tool)
+
+
+def _is_unasked_option(review: Review, value: Value) -> bool:
+    """Whether a choice that was not said would narrow a reading on a whim, or would edit more than was asked for."""
+    facts = review.facts
+    is_said = terms(value.value) & terms(facts.whole_request) or _is_alike(value.value, facts.request)
+    if is_said or value.value == review.schema_of(value.name).get("default"):
+        return False
+    if not review.changes:
+        return value.chance is not None and value.chance < _SURE_OF_A_CHOICE
+    is_explained = not review.spare_terms() - terms(f"{facts.date_words} {' '.join(review.parameters)}")
+    return alters(review.tool) and facts.has_values and is_explained and not review.is_a_records_own(value)
+
+
+def is_mostly_made_up(review: Review, value: Value) -> bool:
+    """Whether a long text that a change needs has few of the user's words, who has given it next to no subject."""
+    facts = review.facts
+    own = terms(str(value.value))
+    if value.kind != "prose" or len(own) < _LONG_TEXT or review.is_optional(value.path) or facts.has_images:
+        return False
+    spare = facts.request_terms - terms(f"{review.tool.name} {review.tool.description} {_WORDS_FOR_A_TEXT}")
+    is_ordered = bool(_COMPOSING & facts.request_terms)
+    return not is_ordered and len(spare) < _LONG_TEXT and len(own & facts.known_terms) * 2 < len(own)
+
+
+def contrary_switch(review: Review) -> str:
+    """The one switch that a change needs, if it is off with no word for that, or on where the request says "off"."""
+    required = review.tool.parameters.get("required", ())
+    switches = [name for name in required if isinstance(review.call.arguments.get(name), bool)]
+    if len(switches) != 1:
+        return ""
+    said = " ".join(words(review.facts.whole_request))
+    if review.call.arguments[switches[0]]:
+        return switches[0] if _OFF.search(said) and not _OFF.search(" ".join(words(switches[0]))) else ""
+    return "" if _OFF.search(said) or _NEGATION.search(said) else switches[0]
 
 
 def note_unused_choice(review: Review) -> None:

@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from datetime import datetime
 
-from local_inference.assistant.checks.moods import is_courtesy, is_italian, is_question
+from local_inference.assistant.checks.moods import is_courtesy
 from local_inference.assistant.checks.origins import Value
+from local_inference.assistant.checks.parameters import Needs
+from local_inference.assistant.checks.request import RequestFacts
+from local_inference.assistant.checks.routing import Route
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, key_parameters, verbs_of
-from local_inference.assistant.language.dates import find_moments
-from local_inference.assistant.language.numbers import find_numbers
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import Message, ToolCall
 from local_inference.chat.result import ChatResult
@@ -22,8 +22,7 @@ from local_inference.schema.paths import parts
 _LEAST_CHANCE = 0.01
 _MOST_ODDS = 12.0
 _SURE = 0.8
-_MOST_CHOICE = 12
-_READ_CHARACTERS = 1000
+_MANY_TOOLS = 12
 _RECORD = re.compile(r"\{[^{}]*\}")
 
 
@@ -34,17 +33,21 @@ class Signals:
     odds: float  # The logarithm of the model's odds for calling at all.
     name: float  # The logarithm of its chance for this tool's name,
     values: float  # and for the least likely of the values that were said.
-    choice: float  # That of the number of tools, among which the chance for a name is shared.
+    rival: float  # Whether it had picked another tool.
+    route: float  # The logarithm of the chance that the request's words give this tool.
+    lookup: float  # For a reading, the chance that they give a change that needs an id.
     cover: float  # The share of the request's words that the tool and the call account for.
-    described: float  # Words of the request that are in the tool's name or description, up to two.
     copied: float  # Whether a value comes from the request.
     figures: float  # 1 if the call takes up the request's numbers and dates, and -1 if it leaves them.
     record: float  # Whether an id is that of a record which the request describes.
     unsaid: float  # The share of the required values that are nowhere in the conversation, and unsure.
-    foreign: float  # Whether the request is in Italian and the tool is not, so that they can share few words.
-    repeated: float  # Whether the same call was made before.
-    question: float  # 1 for a question to a tool that reads, and -1 for one to a tool that changes.
-    courtesy: float  # Whether it only greets or thanks.
+    misfit: float  # Whether a value breaks the tool's rules.
+    repeated: float  # Whether the same change was made before.
+    courtesy: float  # Whether the request only greets or thanks.
+    # With few tools, the question is less which to call than whether to, and other signals answer that.
+    few: float  # 1 for a single tool, falling to 0 for a dozen.
+    odds_if_few: float
+    route_if_few: float
     constant: float = 1.0
 
     def confidence(self, weights: "Signals") -> float:
@@ -59,14 +62,20 @@ class WrittenCall:
     call: ToolCall
     name_chance: float
     values: list[Value]
+    is_rival: bool = False
+    is_misfit: bool = False
 
-    def signals(self, odds: float, request: str, messages: Sequence[Message], tools: Sequence[Tool]) -> Signals:
-        """`request` is the user's last message, and `messages` are all that the model has read."""
+    def signals(self, odds: float, route: Route, messages: Sequence[Message]) -> Signals:
+        """`messages` are all that the model has read."""
+        request = route.said.request
+        tools = route.ranked()
         tool = next(tool for tool in tools if tool.name == self.call.name)
         context = " ".join(message.content for message in messages if message.role != "assistant")
         known = terms(context)
         said = terms(request)
-        written = terms(json_text([value.value for value in self.values]))
+        # A text can take up any message, and so says nothing for a tool that would store it.
+        telling = [value for value in self.values if value.kind != "prose" or not changes(tool)]
+        written = terms(json_text([value.value for value in telling]))
         described = terms(f"{tool.name} {tool.description}") | terms(" ".join(verbs_of(tool.name)))
         declared = described | terms(json_text(tool.parameters.get("properties", {})))
         sourced = [value for value in self.values if terms(str(value.value)) & known]
@@ -74,30 +83,35 @@ class WrittenCall:
         required = [value for value in self.values if value.path[0] in tool.parameters.get("required", ())]
         guessed = [value for value in required if value not in sourced and (value.chance or 0) < _SURE]
         earlier = [(call.name, call.arguments) for message in messages for call in message.tool_calls]
+        odds = max(-_MOST_ODDS, min(odds, _MOST_ODDS))
+        by_the_words = math.log(max(route.chance_of(tool), _LEAST_CHANCE))
+        few = 1 - math.log(min(len(tools), _MANY_TOOLS), _MANY_TOOLS)
         return Signals(
-            odds=max(-_MOST_ODDS, min(odds, _MOST_ODDS)),
+            odds=odds,
             name=math.log(max(self.name_chance, _LEAST_CHANCE)),
             values=math.log(max(min(chances, default=1.0), _LEAST_CHANCE)),
-            choice=math.log(min(len(tools), _MOST_CHOICE)),
+            rival=1 if self.is_rival else 0,
+            route=by_the_words,
+            lookup=route.chance_of(tools[0]) if _may_look_up(tool, tools[0], tools) else 0,
             cover=len(said & (declared | written)) / max(len(said), 1),
-            described=min(len(said & described), 2),
             copied=min(len(said & written), 1),
-            figures=self._use_of_figures(request),
+            figures=self._use_of_figures(route.said),
             record=1 if said & self._record_terms(context) else 0,
             unsaid=len(guessed) / max(len(required), 1),
-            foreign=1 if is_italian(request) and not is_italian(tool.description) else 0,
-            repeated=1 if (self.call.name, self.call.arguments) in earlier else 0,
-            question=_question_signal(request, tool),
+            misfit=1 if self.is_misfit else 0,
+            repeated=1 if changes(tool) and (self.call.name, self.call.arguments) in earlier else 0,
             courtesy=1 if is_courtesy(request) and not said & described else 0,
+            few=few,
+            odds_if_few=odds * few,
+            route_if_few=by_the_words * few,
         )
 
-    def _use_of_figures(self, request: str) -> float:
-        request = request[:_READ_CHARACTERS]
+    def _use_of_figures(self, said: RequestFacts) -> float:
         written = json_text(self.call.arguments)
-        moments = find_moments(request, datetime.now())
+        moments = said.moments
         spellings = [[*map(str, moment.days), *(f"{clock:%H:%M}" for clock in moment.times)] for moment in moments]
-        for number in find_numbers(request):
-            if max(number.values) > 1 and not any(moment.start <= number.start < moment.end for moment in moments):
+        for number in said.said_numbers:
+            if max(number.values) > 1:
                 spellings.append([f"{value.normalize():f}" for value in number.values])
         used = [1 if any(spelling in written for spelling in options) else -1 for options in spellings]
         return sum(used) / max(len(used), 1)
@@ -127,10 +141,9 @@ def written_calls(result: ChatResult, tools: Sequence[Tool]) -> list[WrittenCall
     return written
 
 
-def _question_signal(request: str, tool: Tool) -> float:
-    if not is_question(request):
-        return 0
-    return -1 if changes(tool) else 1
+def _may_look_up(reader: Tool, wanted: Tool, tools: Sequence[Tool]) -> bool:
+    needs_an_id = changes(wanted) and "id" in Needs.of(wanted, tools).required
+    return needs_an_id and not changes(reader) and "id" not in Needs.of(reader, tools).required
 
 
 def _chance_of(text: str, result: ChatResult, start: int) -> tuple[float | None, int]:

@@ -23,7 +23,7 @@ _YES = re.compile(
     r"|alright|all right|sure|certainly|absolutely|definitely|of course"
     r"|confirm(?:ed)?|approved?|agreed?|correct|exactly|(?:that s|that is) (?:right|it|the one)|affirmative|proceed"
     r"|go (?:ahead|on|for it)|do (?:it|that|so)|please do|carry on|perfect|great|good|fine|spot on|sounds right"
-    r"|works for me|let s go"
+    r"|(?:that )?works(?: for me)?|let s go"
     r"|si+|certo|certamente|esatto|esattamente|giusto|perfetto|(?:va )?ben(?:e|issimo)|d accordo|conferm[ao]"
     r"|confermato|procedi(?:amo)?|vai|fallo|fai pure|assolutamente|ottimo)\b"
 )
@@ -35,7 +35,7 @@ _NO = re.compile(
 _NO_OBJECTION = re.compile(r"\b(?:no problem|no worries|why not|nessun problema)\b")
 _ASSURANCE = re.compile(
     r" (?:i (?:know|understand)(?: (?:it|that|this)(?: (?!(?:but|if|so|wait|no|though|and)\b)[a-z]+){0,4})?"
-    r"|i (?:don t|no longer) need (?:it|them)(?: any ?more)?|non (?:mi|ci) serv(?:e|ono) piu|lo so)$"
+    r"|i (?:don t|no longer) (?:need|want) (?:it|them)(?: any ?more)?|non (?:mi|ci) serv(?:e|ono) piu|lo so)$"
 )
 _NO_ANSWER = re.compile(r"(?:is|do (?:i|you)|yeah right|so that)\b")
 _COURTESIES = word_set(
@@ -53,6 +53,18 @@ _HESITATIONS = word_set(
 _CHANGES = terms(
     "other another only except instead unless after before first later too also without half rest anche solo"
 ) | word_set("but if or all ma se")
+_FIRM_YES = re.compile(
+    r"(?i)\W*(?:yes|yeah|yep|yup|s[iì]|that['’]s right|I['’]m sure|absolutely|definitely|correct|confermo|esatto)"
+    r"(?: please)?(?: *[,.!;:–—-]| (?=that['’]s|I['’]m))"
+)
+_SUBJECT = re.compile(r"(?:i|we|he|she|they|it|that|someone|somebody|nobody|no one|never|non|tanto|ormai|e|ho|ha)\b")
+_SECOND_THOUGHTS = re.compile(
+    r"\b(?:will|ll|should|might|may|maybe|perhaps|think|thought|guess|suppose|(?:not|t|un) ?(?:\w+ )?sure|ready|yet"
+    r"|wrong|mistake|meant?|(?<!t )(?:want|need)\w*(?! it\b)|have to|prefer\w*|rather|like|chang\w+|keep\w*|still"
+    r"|wait\w*|hold|stop|ask|check|though|however|when|until|once|and|you|jok\w+|kidding"
+    r"|not (?:it|that|this|now|right|the)|t do|(?:t|not)$"
+    r"|forse|pero|prima|dopo|sicur[oa]|ancora|vorre\w+|dev[oe]|voglio|vuole|aspett\w+|sbagli\w+|ripens\w+|cambi\w+)\b"
+)
 _CLITIC = re.compile(r"(?:glie|me|ce)?l[oaie]$")
 
 
@@ -76,6 +88,18 @@ def read_answer(message: str, call: ToolCall, texts: Texts, about: str = "") -> 
     if is_clear and (has_yes or _is_order(text, call)):
         return "yes"
     return "yes_and_more" if is_agreement(message) else "other"
+
+
+def reason_after_a_yes(message: str) -> str:
+    """The plain statement that follows a firm yes, as in "Yes, she can go". Empty if it may hold a second thought."""
+    yes = _FIRM_YES.match(message)
+    if yes is None or not re.fullmatch(r"[\w\s.,!;:'’\-–—]*", message):
+        return ""
+    rest = " ".join(words(message[yes.end() :]))
+    reason = _YES.sub("", rest).replace("please", "").strip()
+    has_a_change = _CHANGES & (terms(reason) | word_set(reason))
+    is_plain = _SUBJECT.match(reason) and not has_a_change and not _SECOND_THOUGHTS.search(rest)
+    return reason if is_plain else ""
 
 
 def is_refusal(message: str) -> bool:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import is_question
+from local_inference.assistant.checks.facts import Facts, read_json
+from local_inference.assistant.checks.moods import is_italian, is_question, ordered_verbs
 from local_inference.assistant.checks.terms import stem, terms
-from local_inference.assistant.checks.tool_kinds import changes, kindred_verbs, verbs_of
+from local_inference.assistant.checks.tool_kinds import adds, changes, kindred_verbs, verbs_of
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
+from local_inference.schema.paths import parts
 
 _PARTICIPLE = (
     r"(?P<verb>(?!need\b)\w{2,}ed|(?:re|un)?(?:set|sent|paid|put|made|done|lit|shut|frozen?|bought|sold|written|wrote)"
@@ -60,6 +61,10 @@ _NO_DEEDS = terms(
     "capito trovato ricevuto controllato cercato visto sentito"
 ) - terms("create")
 _VAGUE_VERBS = terms("set add update change make save log record create schedule adjust place note")
+_BOTH = re.compile(r"\b(?:both|all (?:of )?(?:the|your|three|four)|entramb[ie])\b")
+_MOVED = re.compile(r"\b(?:moved|switched|swapped|rescheduled|spostat[oaie])\b")
+_FILLING = terms("new next day time euro euros dollar pound percent degree minute hour back again also too instead")
+_WORDS_BEYOND = 2
 _ORDER_CHARACTERS = 100
 _FINDING = terms("check look search find fetch get retrieve call use handle take controllero cerchero")
 
@@ -107,6 +112,8 @@ def is_borne_out(deed: str, done: list[CallItem], facts: Facts) -> bool:
     own = max(len(told & terms(name)) for name in ran)
     alike = terms(" ".join(verb for name in ran for verb in verbs_of(name)))
     alike |= terms(" ".join(verb for name in ran for verb in verbs_of(facts.toolset.by_name[name].description)))
+    if _goes_beyond(deed, done, covered, facts):
+        return False
     # "Reserved" is another kind of deed than the one that ran.
     participles = terms(" ".join(word for word in deed.split() if word.endswith(("ed", "ato", "ata"))))
     asked = facts.request_terms - terms(" ".join(verbs_of("delete")))
@@ -125,10 +132,25 @@ def is_borne_out(deed: str, done: list[CallItem], facts: Facts) -> bool:
     return bool(told & covered) or not (told & facts.request_terms) - _COMMON_VERBS
 
 
+def _goes_beyond(deed: str, done: list[CallItem], covered: frozenset[str], facts: Facts) -> bool:
+    """Whether the deed is what was asked for and not what was done: it is on "both", or repeats words of no call."""
+    lists = [part for item in done for _, part in parts([item.call.arguments, read_json(item.result)])]
+    is_single = len(done) == 1 and not any(isinstance(part, list) and len(part) > 1 for part in lists[1:])
+    if is_single and _BOTH.search(deed) and "all" not in words(done[0].call.name):
+        return True
+    if all(adds(facts.toolset.by_name[item.call.name]) for item in done) and _MOVED.search(deed):
+        return not terms(deed) & terms("transfer move") & covered
+    if is_italian(facts.request):
+        return False
+    figures = " ".join([facts.date_words, *(facts.request[said.start : said.end] for said in facts.said_numbers)])
+    read = " ".join(item.result for item in facts.calls)
+    echoed = terms(deed) & facts.request_terms - covered - terms(f"{figures} {read}") - _COMMON_VERBS - kindred_verbs()
+    return len(echoed - terms(" ".join(ordered_verbs(facts.request))) - _FILLING) >= _WORDS_BEYOND
+
+
 def is_recalled(deed: str, facts: Facts) -> bool:
     """Whether the deed is the last one that was tried, in an earlier turn, and has nothing of the new request."""
-    tools = facts.toolset.by_name
-    tried = [item for item in facts.calls if item.call.name in tools and changes(tools[item.call.name])]
+    tried = [item for item in facts.calls if facts.is_change(item.call)]
     done = facts.deeds(tried[-1:])
     if not is_borne_out(deed, done, facts) or not terms(deed) & _terms_of(done[0], facts):
         return False

@@ -4,53 +4,47 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
 from local_inference.assistant.checks.consent import is_agreement
-from local_inference.assistant.checks.moods import is_question, is_remark
+from local_inference.assistant.checks.moods import is_question
+from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.items import CallItem, UserItem
 from local_inference.assistant.conversation.snapshot import Snapshot
 from local_inference.assistant.language.dates import Moment, find_moments
-from local_inference.assistant.language.numbers import SaidNumber, find_numbers
+from local_inference.assistant.language.numbers import find_numbers
 from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.chat.json_values import json_text
+from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
 from local_inference.chat.values.numerals import NUMERAL, readings
 from local_inference.schema.paths import parts
 
+LINE_KEY = "id"
+_LINE = re.compile(r"(?m)^(?:[-*•] )?#?([A-Z]{1,8}-?\d[\w-]*|\d{2,}(?=[:.)]? ))[:.,)]? +(\S.*)$")
 _FAILURE_TEXT = re.compile(r"(?i)\s*(?:error|errore|failed|sorry|unable|cannot|can't|could not|couldn't)\b")
 _DATED = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
-_PROPER_NAME = re.compile(
-    r"(?<=[a-z,] )[A-Z][a-z]{2,}|^[A-Z][a-z]{2,}(?=['’]s| (?:is|was|has|can|will|would|wants|needs|just|said|called)\b)"
-)
 _NEAR_EXCHANGES = 4
 _VAGUE = terms("get show tell make check info data many much name list give find")
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
 
 
 @dataclass
-class Facts:
+class Facts(RequestFacts):
     """The conversation as it stands, for the checks of one reply of the model's.
 
-    `request` is the user's message, and the model `sees` if it can read images.
+    The model `sees` if it can read images.
     """
 
     snapshot: Snapshot
     toolset: Toolset
     system: str
-    request: str
-    now: datetime
     sees: bool = False
-
-    @cached_property
-    def request_terms(self) -> frozenset[str]:
-        return terms(self.request)
 
     @cached_property
     def whole_request(self) -> str:
@@ -62,28 +56,11 @@ class Facts:
         return any(item.code == "missing_value" for item in self.previous_calls)
 
     @cached_property
-    def names(self) -> frozenset[str]:
-        """The terms of the request's proper names, but for those of days and months."""
-        found = _PROPER_NAME.finditer(self.request)
-        plain = [name[0] for name in found if not any(at.start <= name.start() < at.end for at in self.moments)]
-        return terms(" ".join(plain))
-
-    @cached_property
     def has_images(self) -> bool:
         """Whether the last few exchanges show an image, whose numbers and words no check can read."""
         recent = self.snapshot.history[-_NEAR_EXCHANGES:]
         images = [image for exchange in recent for message in exchange.messages for image in message.images]
         return self.sees and any(not image.is_missing for image in images)
-
-    @cached_property
-    def has_values(self) -> bool:
-        """Whether the request has a date, a time or a number. "One" and "first" seldom are numbers."""
-        return bool(self.moments) or any(number > 1 for number in self.numbers) or any(map(str.isdigit, self.request))
-
-    @cached_property
-    def is_chat(self) -> bool:
-        """Whether the request is a remark with no number and no date."""
-        return is_remark(self.request) and not self.has_values
 
     @cached_property
     def named_tools(self) -> list[Tool]:
@@ -96,21 +73,6 @@ class Facts:
         readers = [tool for tool in self.toolset.tools if not changes(tool)]
         described = terms(" ".join(f"{tool.name} {tool.description}" for tool in readers)) - _VAGUE
         return is_question(self.request) and bool(self.request_terms & described)
-
-    @cached_property
-    def moments(self) -> list[Moment]:
-        """The dates and times in the request."""
-        return find_moments(self.request, self.now)
-
-    @cached_property
-    def said_numbers(self) -> list[SaidNumber]:
-        """The numbers in the request, but for those in its dates and times."""
-        numbers = find_numbers(self.request)
-        return [n for n in numbers if not any(moment.start <= n.start < moment.end for moment in self.moments)]
-
-    @cached_property
-    def numbers(self) -> list[Decimal]:
-        return [value for number in self.said_numbers for value in number.values]
 
     @cached_property
     def sources(self) -> list[str]:
@@ -175,8 +137,7 @@ class Facts:
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """The records in the tools' results, oldest first."""
-        results = [read_json(item.result) for item in self.calls if item.status == "done"]
-        return [part for result in results for _, part in parts(result) if isinstance(part, dict)]
+        return [row for item in self.calls if item.status == "done" for row in records_in(item)]
 
     @cached_property
     def calls(self) -> list[CallItem]:
@@ -185,8 +146,7 @@ class Facts:
     @cached_property
     def tried_changes(self) -> list[CallItem]:
         """The calls that ran to change something, whether they succeeded or not."""
-        names = {tool.name for tool in self.toolset.tools if changes(tool)}
-        return [item for item in self.calls if item.status in ("done", "error") and item.call.name in names]
+        return [item for item in self.calls if item.status in ("done", "error") and self.is_change(item.call)]
 
     @cached_property
     def own_calls(self) -> list[CallItem]:
@@ -214,11 +174,14 @@ class Facts:
     def has_just_called(self, tool: Tool) -> bool:
         return any(item.call.name == tool.name for item in self.previous_calls)
 
+    def is_change(self, call: ToolCall) -> bool:
+        """Whether its tool may change something. One that the app no longer has does not."""
+        tool = self.toolset.by_name.get(call.name)
+        return tool is not None and changes(tool)
+
     def deeds(self, items: list[CallItem]) -> list[CallItem]:
         """Those of `items` that changed something."""
-        tools = self.toolset.by_name
-        done = [item for item in items if item.status == "done" and not has_failed(item)]
-        return [item for item in done if item.call.name in tools and changes(tools[item.call.name])]
+        return [item for item in items if not has_failed(item) and self.is_change(item.call)]
 
 
 def has_failed(item: CallItem) -> bool:
@@ -230,6 +193,14 @@ def has_failed(item: CallItem) -> bool:
         return bool(_FAILURE_TEXT.match(item.result))
     is_denied = any(result.get(key) is False for key in ("ok", "success"))
     return bool(result.get("error")) or is_denied or str(result.get("status")).lower() in _FAILURE_STATES
+
+
+def records_in(item: CallItem) -> list[dict[str, Any]]:
+    """The objects in a result, or if it is plain text, the lines that begin with an id."""
+    result = read_json(item.result)
+    if result is None:
+        return [{LINE_KEY: key, "text": text} for key, text in _LINE.findall(item.result)]
+    return [part for _, part in parts(result) if isinstance(part, dict)]
 
 
 def has_found_nothing(item: CallItem) -> bool:

@@ -5,22 +5,37 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from local_inference.assistant.checks.confidence import WrittenCall
-from local_inference.assistant.checks.consent import is_agreement, is_refusal
+from local_inference.assistant.checks.consent import is_agreement, is_refusal, reason_after_a_yes
 from local_inference.assistant.checks.facts import Facts, has_found_nothing
-from local_inference.assistant.checks.moods import is_italian, is_order, is_remark
+from local_inference.assistant.checks.moods import (
+    corrects,
+    has_a_wish,
+    is_courtesy,
+    is_italian,
+    is_order,
+    is_remark,
+    ordered_verbs,
+    takes_back,
+)
 from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.parameters import Needs
+from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import adds, alters, changes, names_verb, subject_of
+from local_inference.assistant.checks.tool_kinds import (
+    alters,
+    changes,
+    forbids,
+    makes_a_record,
+    names_verb,
+    parameter_kind,
+    subject_of,
+)
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
-
-_CORRECTION = re.compile(
-    r"(?i)\b(?:oops|whoops|sorry|i meant?|actually|instead|rather|make (?:it|that)|my (?:bad|mistake)|correction"
-    r"|anzi|invece|scusa|intendevo|facciamo)\b|^no\b"
-)
+from local_inference.schema.paths import leaves
 
 
 class Sequel(NamedTuple):
@@ -36,31 +51,59 @@ def find_sequel(facts: Facts) -> Sequel | None:
         return None
     last = facts.previous_calls[-1]
     tool = facts.toolset.by_name.get(last.call.name)
-    has_values = bool(facts.moments or facts.numbers)
     if tool is None or (is_refusal(request) and not facts.has_values):
         return None
     first = words(request)[:1]
     if first != words(tool.name)[:1] and any(words(other.name)[:1] == first for other in facts.toolset.tools):
         return None
-    is_amendment = is_agreement(request) or (has_values and (_CORRECTION.search(request) or len(request.split()) <= 4))
+    is_amendment = is_agreement(request) or (facts.has_values and (corrects(request) or len(request.split()) <= 4))
     if last.code == "missing_value" or (last.status == "declined" and is_amendment):
         return Sequel(tool.name, last)
-    if corrected_call(facts) and has_values:
-        if not adds(tool):
+    if corrected_call(facts) and (facts.moments or facts.numbers):
+        if not makes_a_record(tool, facts.toolset.tools):
             return Sequel(tool.name, last)
         editors = [other for other in facts.toolset.tools if alters(other) and _handled_by(other) & subject_of(tool)]
+        editors = [other for other in editors if other is not tool]
         return Sequel(editors[0].name, last) if len(editors) == 1 else None
     return None
 
 
+def awaits_a_text(sequel: Sequel, facts: Facts) -> bool:
+    """Whether the user was asked for a text and nothing else, and has written something that may be one."""
+    tool = facts.toolset.by_name[sequel.tool]
+    lacking = set(tool.parameters.get("required", ())) - sequel.earlier.call.arguments.keys()
+    wants_a_text = bool(lacking) and all(parameter_kind(name) == "prose" for name in lacking)
+    is_aside = is_courtesy(facts.request) or takes_back(facts.request) or has_a_wish(facts.request)
+    return sequel.earlier.code == "missing_value" and wants_a_text and not is_aside
+
+
 def awaits_its_deed(facts: Facts, favoured: list[Tool]) -> bool:
     """Whether the request orders a change by its verb, and so far only readings have been made for it."""
-    tools = facts.toolset.by_name
     calls = facts.own_calls
-    are_readings = all(item.call.name in tools and not changes(tools[item.call.name]) for item in calls)
+    are_readings = not any(facts.is_change(item.call) for item in calls)
     has_found = bool(calls) and not has_found_nothing(calls[-1])
     ordered = [tool for tool in favoured if changes(tool) and names_verb(facts.request, tool)]
     return are_readings and has_found and bool(ordered) and is_order(facts.request)
+
+
+def is_passed_over(part: Part, calls: list[ToolCall]) -> bool:
+    """Whether none of the `calls` is of the part's tool, or has taken up what the part says."""
+    written = terms(" ".join(f"{call.name} {json_text(call.arguments)}" for call in calls))
+    said = terms(part.text) - terms(" ".join(ordered_verbs(part.text)))
+    is_taken_up = len(said & written) * 2 > len(said)
+    return not is_taken_up and not forbids(part.text, part.tool) and all(call.name != part.tool.name for call in calls)
+
+
+def confirms_with_a_reason(call: ToolCall, facts: Facts) -> bool:
+    """Whether the request is a firm yes to `call`, and a reason that speaks of no value and of no other record."""
+    reason = reason_after_a_yes(facts.request)
+    tool = facts.toolset.by_name.get(call.name)
+    if not reason or tool is None or facts.has_values or facts.names - terms(json_text(call.arguments)):
+        return False
+    keys = list(leaves(call.arguments))
+    others = [list(row.values()) for row in facts.rows if not any(key in row.values() for key in keys)]
+    amendable = Needs.of(tool, [tool]).choices | terms(" ".join(tool.parameters.get("properties", {})))
+    return terms(reason).isdisjoint(amendable | terms(json_text(others)))
 
 
 def completed(call: ToolCall, values: list[Value], earlier: ToolCall, facts: Facts) -> ToolCall:
@@ -79,7 +122,7 @@ def completed(call: ToolCall, values: list[Value], earlier: ToolCall, facts: Fac
 def corrected_call(facts: Facts) -> CallItem | None:
     """The deed of the turn before, if the message takes it back or corrects it."""
     done = facts.deeds(facts.previous_calls)
-    return done[-1] if done and _CORRECTION.search(facts.request) else None
+    return done[-1] if done and corrects(facts.request) else None
 
 
 def speaks_of(written: WrittenCall, facts: Facts) -> bool:
@@ -90,7 +133,7 @@ def speaks_of(written: WrittenCall, facts: Facts) -> bool:
     tool = facts.toolset.by_name[written.call.name]
     if tool in facts.named_tools or names_verb(facts.request, tool) or is_agreement(facts.request):
         return True
-    if is_remark(facts.request):
+    if is_remark(facts.request) and not (facts.awaits_a_value and facts.has_just_called(tool)):
         # "That's me done for today" has a date, and asks for nothing.
         return any(not value.moment(facts.now) and is_from_request(value, facts) for value in written.values)
     is_follow_up = facts.has_just_called(tool)

@@ -5,14 +5,20 @@ import re
 from local_inference.assistant.checks.terms import SMALL_WORDS, terms, word_set
 from local_inference.assistant.language.plain_words import COURTESIES, words
 
+SINGULAR_PRONOUNS = word_set("it that he she him her his")
+PRONOUNS = SINGULAR_PRONOUNS | word_set("its this they them their those lui lei quello quella")
 _READ_CHARACTERS = 1000
-_ASKING = re.compile(r"(?:what|how|when|where|who|which|why|is|are|do|does|did|any|che|chi|quant[oaie]|quando|dove)\b")
+_ASKING = re.compile(
+    r"(?:(?:and|so|ok|e) )?(?:(?:what|how|when|where|who)s?|which|why|is|are|does|did|any(?:thing|one)?|am i"
+    r"|(?:do|has|have|was|were) (?:i|we|you|they|he|she|there)|che|chi|quant[oaie]|quando|dove|qual[ei]?|cosa)\b"
+)
 _WH_WORD = re.compile(
-    r"(?:(?:remind|tell|show) me )?(?:what|when|where|who|which|how (?:much|many|long))\b"
+    r"(?:(?:remind|tell|show) me )?(?:(?:what|when|where|who)s?|which|how (?:much|many|long))\b"
     r"(?! (?:about|if|a)\b)(?!.* please)"
 )
 _WISH = re.compile(
-    r"\b(?:(?:can|could|would|will) (?:you|i|we)|please|want|need|d like|would like|let s|have to|must"
+    r"\b(?:(?:can|could|would|will) (?:you|i|we|someone|somebody)|(?:can|could) they|please|pls"
+    r"|want|need|d like|would like|let s|have to|must"
     r"|puoi|potete|posso|potresti|vorrei|voglio|devo|per favore|mi serve)\b|^mi \w+i\b"
 )
 _STATEMENT = re.compile(
@@ -36,25 +42,50 @@ _INTERJECTIONS = re.compile(
     r"|no worries|e|poi|ora|allora) ?\b ?)+"
 )
 _CLAUSE_END = re.compile(r"[,;:.!?]\s|\n")
-_WISH_FOR_A_DEED = re.compile(r"^(?:(?:can|could|would|will) you |please |puoi |potresti )+")
+_WISH_FOR_A_DEED = re.compile(
+    r"^(?:(?:can|could|would|will) you |please |(?:mi )?(?:puoi|potete|potresti|riesci a) |mi (?=\w+i )"
+    r"|i (?:want|need|d like|would like) to |vorrei )+"
+)
+_INFLECTED = re.compile(r"\w{2,}[^e]ed|\w{3,}ing")
 _OBJECT = word_set(
-    "the a an my our his her their me us him it them this that these those some both "
+    "the a an my our his her their me us him it them this that these those some both down up off out "
     "il lo la l i gli le un uno una dei delle dell"
 )
 _NO_VERB = SMALL_WORDS | word_set(
     "love like hate thank not no why when where after before since because though hang let"
 )
 _IN_WORDS = terms(
+    "know see learn understand sapere vedere dici dai "
     "tell say explain describe write rewrite draft compose translate summarize list name give suggest recommend help "
     "teach show define spell count calculate solve convert compare correct fix check plan imagine pretend guess ask "
-    "quiz answer talk chat sing read repeat continue think pick choose make invent "
+    "quiz answer talk chat sing read repeat continue think pick choose make invent wish "
     "dimmi dammi racconta spiega scrivi traduci riassumi elenca suggerisci consiglia aiutami calcola correggi"
 )
-_TAKING_BACK = re.compile(r"(?i)\W*(?:never ?mind|forget (?:it|that)|wait|hold on|no[,.!]|lascia (?:stare|perdere))")
+_TAKING_BACK = re.compile(
+    r"(?i)\W*(?:(?:oh|ah|actually|anzi)\W+)?"
+    r"(?:never ?mind|forget (?:it|that)|wait|hold on|no[,.!]|on second thought|lascia (?:stare|perdere))"
+)
 _ABILITIES = re.compile(
-    r"\bwhat (?:\w+ ){0,3}(?:can you|are you able to|you can) (?:\w+ )?(?:do|help)(?: (?:me|us|for|with|here))*$"
+    r"\bwhat can i (?:do (?:here|in this \w+|with you)|(?:ask|use) you(?: for)?)$"
+    r"|\bwhat (?:\w+ ){0,3}(?:can you|are you able to|you can) (?:\w+ )?(?:do|help)(?: (?:me|us|for|with|here))*$"
     r"|\bcosa (?:sai|puoi) fare(?: per me)?$"
 )
+_KNOWLEDGE = re.compile(
+    r"\b(?:stands? for|what does [\w ]+ mean|meaning of|how (?:do|would) (?:you|i) (?:say|spell|pronounce)"
+    r"|difference between|tips?|advice|capital of|who (?:wrote|invented|painted|discovered)"
+    r"|what (?:s|is) (?:an? |the (?:name|word|term) for)|what (?:s|is|are) an? [\w ]+ called"
+    r"|how many \w+ (?:are )?(?:there )?(?:in|has|does) (?:an?|one|two|three)|joke|are you an?|who are you"
+    r"|cosa (?:significa|vuol dire)|come si dice|consigli[oa]?|barzelletta)\b"
+)
+_GOING_ON = re.compile(
+    r"^(?:and|what about|how about|e|ora|now)\b|\b(?:too|as well|same|instead|anche|make (?:it|that))\b"
+)
+_CORRECTION = re.compile(
+    r"\b(?:oops|whoops|sorry|i meant?|actually|instead|rather|make (?:it|that)|my (?:bad|mistake)|correction"
+    r"|(?:swap|switch|change) (?:it|that)|anzi|invece|scusa|intendevo|facciamo)\b|^(?:(?:oh|ah|ugh|hm+) )?no\b"
+)
+_PART_END = re.compile(r"(?i),? (?:and then|and also|and|then|e poi|e|poi) |[.;?!] +")
+_MOST_PARTS = 4
 _TAG = re.compile(r"\b(?:n t (?:it|they|you|he|she)|right|vero)$")
 
 
@@ -83,7 +114,7 @@ def ordered_verbs(message: str) -> list[str]:
         text = _WISH_FOR_A_DEED.sub("", _INTERJECTIONS.sub("", _COURTESY.sub("", _plain(clause)).strip()))
         verb, after, *_ = [*text.split(), "", ""]
         has_object = after in _OBJECT or after.isdigit() or (bool(after) and after.capitalize() in clause)
-        if has_object and verb not in _NO_VERB and not verb.endswith(("ed", "ing")) and not _STATEMENT.match(text):
+        if has_object and verb not in _NO_VERB and not _INFLECTED.fullmatch(verb) and not _STATEMENT.match(text):
             verbs.append(verb)
     return verbs
 
@@ -119,6 +150,33 @@ def takes_back(message: str) -> bool:
 
 def asks_for_abilities(message: str) -> bool:
     return bool(_ABILITIES.search(_plain(message)))
+
+
+def asks_for_knowledge(message: str) -> bool:
+    """Whether it asks for a definition, a translation, advice or the like, which the model has by itself."""
+    return bool(_KNOWLEDGE.search(_plain(message)))
+
+
+def goes_on(message: str) -> bool:
+    """Whether it leans on the message before, as "and Rome?" and "that one too" do."""
+    return bool(_GOING_ON.search(_plain(message)))
+
+
+def corrects(message: str) -> bool:
+    return bool(_CORRECTION.search(_plain(message)))
+
+
+def parts_of(message: str) -> list[str]:
+    """The things that it asks for, if they are several. Each after the first begins as an order or a question does."""
+    text = message[:_READ_CHARACTERS]
+    parts = []
+    start = 0
+    for end in _PART_END.finditer(text):
+        following = _PART_END.split(text[end.end() :], 1)[0]
+        if ordered_verbs(following) or _WH_WORD.match(_plain(following)):
+            parts.append(text[start : end.start()])
+            start = end.end()
+    return [*parts, text[start:]] if 0 < len(parts) < _MOST_PARTS else []
 
 
 def asks_to_repeat(message: str) -> bool:

@@ -8,10 +8,12 @@ from decimal import Decimal
 from typing import Any
 
 from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.moods import is_italian
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.checks.tool_kinds import ParameterKind, changes, parameter_kind
 from local_inference.assistant.language.dates import Moment, find_moments
 from local_inference.assistant.language.numbers import find_numbers, follows_from
+from local_inference.assistant.language.operands import COUNT
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.tools import Tool
 from local_inference.chat.values.numerals import read_amount
@@ -35,6 +37,7 @@ _NEGATIVE = re.compile(
     r"(?i)[-−–]|\b(?:minus|negative|below|down|less|fewer|lower|back|ago|earlier|reduce|decrease|subtract|remove|take"
     r"|used|sold|spent|lost|west|south|meno|sotto|togli)\b"
 )
+_ONE = re.compile(r"(?i)\b(?:1|uno|sol[oa]|prim[oa]|nott[ei]|persona|giorno)\b|\buna\W*$")
 _SURE = 0.8
 _LIKELY = 0.3
 _LONGEST_MOMENT = 40
@@ -147,9 +150,12 @@ def is_known_day(day: date, facts: Facts) -> bool:
 
 def is_known_time(clock: time, facts: Facts) -> bool:
     """Whether the time was said, is a bare hour that was said, or is a said length before or after a known time."""
-    if clock.minute == 0 and any(number in (clock.hour, clock.hour - 12) for number in facts.numbers if number):
+    bare = [number for number in facts.numbers if number and getattr(number, "kind", None) != COUNT]
+    if clock.minute == 0 and any(number in (clock.hour, clock.hour - 12) for number in bare):
         return True
-    lengths = [float(number) * unit for number in facts.numbers for unit in (1, 60, -1, -60)]
+    if re.search(rf"\b(?:{clock.hour}|{clock.hour - 12})[.,]{clock.minute:02}\b", facts.request):
+        return True
+    lengths = [float(number) * unit for number in bare for unit in (1, 60, -1, -60)]
     if re.search(r"(?i)\b(?:an hour|un'ora)\b", facts.request):
         lengths += [60, -60]
     for moment in facts.known_moments():
@@ -174,14 +180,17 @@ def time_of(moment: Moment) -> time | None:
 def _is_known_number(number: Decimal, value: Value, facts: Facts) -> bool:
     if number < 0 and not _NEGATIVE.search(facts.request) and number not in facts.known_numbers:
         return False
-    if follows_from(number, facts.numbers, facts.known_numbers):
+    if number == 1 and value.is_a_count and not any(map(str.isdigit, facts.request)):
+        return _SEVERAL.isdisjoint(words(facts.request))
+    # The Italian article is also the number, which it means only before the thing that is counted.
+    if number == 1 and is_italian(facts.request) and not _ONE.search(facts.whole_request):
+        return value.is_a_count or bool(terms(value.name) & facts.request_terms)
+    if follows_from(number, facts.numbers, facts.known_numbers) or (number == 1 and value.is_a_count):
         return True
     # A tool's 13.700000000000001 is the model's 13.7.
     is_small = number == int(number) and abs(number) <= _SMALL
     sources = facts.near_numbers if is_small else facts.known_numbers
     if any(abs(abs(known) - abs(number)) <= min(_HALF_A_CENT, abs(number) / 1000) for known in sources):
-        return True
-    if number == 1 and value.is_a_count and _SEVERAL.isdisjoint(words(facts.request)):
         return True
     if number in _ENDS_OF_A_SCALE and not facts.numbers and _is_a_level(value) and _is_at_least(value, _SURE):
         return True

@@ -1,10 +1,12 @@
 """Whether an id is that of the record which the request means."""
 
+import re
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from local_inference.assistant.checks.facts import read_json
+from local_inference.assistant.checks.facts import LINE_KEY, records_in
 from local_inference.assistant.checks.lookups import lookups_for, sought_terms, wants_an_email
+from local_inference.assistant.checks.moods import PRONOUNS, SINGULAR_PRONOUNS
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms, word_set
@@ -12,15 +14,17 @@ from local_inference.assistant.checks.tool_kinds import names_verb, verbs_of
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
-from local_inference.schema.paths import leaves, parts
+from local_inference.schema.paths import leaves
 
 Row: TypeAlias = dict[str, Any]
 Fit = Literal["meant", "unclear", "outdone", "other"]
 """The request means the record, gives no sign of it, describes another one better, or names one that is not here."""
 
 _RECENT_CALLS = 3
+_RECENT_TURNS = 2
 EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
-_PRONOUNS = word_set("it that this them those he she him her his lo la lui lei quello quella")
+_DESCRIBED = re.compile(r"(?i)\bthe (?=([\w'’-]+) (\w+))")
+_NO_DESCRIPTION = terms("same other new old next previous latest earlier later wrong right whole current open")
 _PLACES = word_set("first second third last both all primo secondo")
 
 
@@ -38,6 +42,10 @@ class RecordMatch:
         """The id of the one record whose name the model has written in place of it, or None."""
         if self._value.kind != "id":
             return None
+        # Beside its id, the model may copy the words that follow it in a result.
+        first_word = self._text.partition(" ")[0]
+        if first_word != self._text and any(row.get(LINE_KEY) == first_word for row in self._facts.rows):
+            return first_word
         rows = [row for row in self._facts.rows if self._value.name in row]
         if any(str(row[self._value.name]) == self._text for row in rows):
             return None
@@ -68,16 +76,19 @@ class RecordMatch:
         """The record that the value names, if the user should check that it is the right one."""
         if self._value.kind not in ("id", "address") or not self._own_rows:
             return None
-        is_a_guess = self._fit == "unclear" and self._is_just_read and bool(self._rivals)
-        return self._own_rows[-1] if is_a_guess or self._fit in ("outdone", "other") else None
+        return self._own_rows[-1] if self.is_a_guess() or self._fit in ("outdone", "other") else None
+
+    def is_a_guess(self) -> bool:
+        """Whether it is one of several ids that were read just now, and the request gives no sign of it."""
+        is_one_of_several = self._value.kind in ("id", "address") and bool(self._own_rows) and bool(self._rivals)
+        return is_one_of_several and self._is_just_read and self._fit == "unclear"
 
     def meant_record(self) -> Row | None:
         """The one record that the request describes best, or else the one that it points to."""
-        rows = [row for row in self._facts.rows if row.keys() & self._own_rows[-1].keys() and self._clues_in(row)]
-        best = [row for row in rows if not any(self._clues_in(other) > self._clues_in(row) for other in rows)]
+        best = self._best_rows(self._clues)
         if not best:
             return self._topic
-        return best[-1] if len({str(row.get(self._field)) for row in best}) == 1 else None
+        return best[-1] if self._is_one_record(best) else None
 
     @cached_property
     def _fit(self) -> Fit:
@@ -96,14 +107,14 @@ class RecordMatch:
             return "outdone"
         if own_clues:
             return "meant"
-        if self._names_another():
+        if self._names_another() or self._describes_another():
             return "other"
         if self._topic and str(self._topic[self._field]) != self._text:
             return "outdone"
         # "Them" points to nothing in a list that was fetched only now.
         is_new_list = bool(self._rivals) and all(item in facts.own_calls for item in self._givers)
         was_spoken_of = any(terms(facts.previous_request) & _terms_of(row) for row in self._own_rows)
-        has_a_pronoun = _PRONOUNS & said and (was_spoken_of or not is_new_list)
+        has_a_pronoun = (PRONOUNS | {"lo", "la"}) & said and (was_spoken_of or not is_new_list)
         is_pointed_to = has_a_pronoun or _PLACES & said or is_written(self._text, facts.previous_request)
         return "meant" if is_pointed_to or self._is_in_hand() else "unclear"
 
@@ -130,12 +141,28 @@ class RecordMatch:
 
     @cached_property
     def _topic(self) -> Row | None:
-        """The record that "it" stands for, if the turn before was about only one."""
-        if {"it", "that"}.isdisjoint(words(self._facts.request)):
+        """The record that "it" stands for: the only one of the turn before, or the one that the user last spoke of."""
+        facts = self._facts
+        if SINGULAR_PRONOUNS.isdisjoint(words(facts.request)):
             return None
-        results = [read_json(item.result) for item in self._facts.previous_calls]
-        rows = [part for _, part in parts(results) if isinstance(part, dict) and self._field in part]
-        return rows[0] if len(rows) == 1 else None
+        rows = [row for item in facts.previous_calls for row in records_in(item) if self._field in row]
+        if len(rows) == 1:
+            return rows[0]
+        for exchange in reversed(facts.snapshot.history[-_RECENT_TURNS - 1 : -1]):
+            said = terms(exchange.messages[0].content) - terms(self._tool.name)
+            if described := self._best_rows(said):
+                return described[-1] if self._is_one_record(described) else None
+        return None
+
+    def _best_rows(self, clues: frozenset[str]) -> list[Row]:
+        """The records of the value's kind that have some of the `clues`, and no fewer than any other has."""
+        found = [(row, clues & _terms_of(row)) for row in self._facts.rows if self._field in row]
+        distinct = {own for _, own in found if own}
+        best = {own for own in distinct if not any(other > own for other in distinct)}
+        return [row for row, own in found if own in best]
+
+    def _is_one_record(self, rows: list[Row]) -> bool:
+        return len({str(row[self._field]) for row in rows}) == 1
 
     @cached_property
     def _clues(self) -> frozenset[str]:
@@ -172,12 +199,21 @@ class RecordMatch:
         known = f"{self._review.written} {json_text(searches)} {self._tool.description} {self._facts.system}"
         return bool(self._facts.names - terms(known))
 
+    def _describes_another(self) -> bool:
+        """Whether the request says "the printer ticket" or "the blue one", where the record has nothing of that."""
+        kinds = terms(self._value.name) - terms("id number")
+        for words_before, noun in _DESCRIBED.findall(self._facts.request):
+            description = terms(words_before) - _NO_DESCRIPTION - terms(" ".join(_PLACES)) - kinds
+            if (noun == "one" or terms(noun) & kinds) and description - terms(self._review.written):
+                return True
+        return False
+
     def _is_in_hand(self) -> bool:
         """Whether the last few calls were about this record, and the request goes on without naming another."""
         facts = self._facts
         recent = [item for item in facts.calls if item not in facts.own_calls][-_RECENT_CALLS:]
         was_taken = any(self._text in map(str, leaves(item.call.arguments)) for item in recent)
-        was_alone = any(item.result.count("{") <= 1 and is_written(self._text, item.result) for item in recent)
+        was_alone = any(len(records_in(item)) <= 1 and is_written(self._text, item.result) for item in recent)
         # "Cancel the dentist" names its own object, and "move to 5pm" does not.
         objects = facts.request_terms - terms(f"{self._tool.name} {' '.join(verbs_of(self._tool.name))}")
         is_short = len(objects) <= len(facts.said_numbers) + 2 * len(facts.moments)

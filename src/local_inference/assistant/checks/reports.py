@@ -7,28 +7,39 @@ from typing import Literal
 
 from local_inference.assistant.checks import deeds
 from local_inference.assistant.checks.facts import Facts, has_failed, read_json
-from local_inference.assistant.checks.moods import is_question, is_remark
+from local_inference.assistant.checks.moods import PRONOUNS, is_question, is_remark
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.language.numbers import follows_from
+from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.chat.values.numerals import NUMERAL, read_amount, readings
 from local_inference.schema.paths import parts
 
 Fault = Literal[
-    "false_deed", "false_reading", "promise", "call_as_text", "hidden_failure", "needless_refusal", "going_along"
+    "babble",
+    "false_deed",
+    "false_reading",
+    "promise",
+    "call_as_text",
+    "hidden_failure",
+    "needless_refusal",
+    "going_along",
 ]
-Due = Literal["anything", "answer", "small_talk", "refusal"]
+Due = Literal["anything", "answer", "reading", "talk", "refusal"]
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"”)]?\s+|\n+")
 _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s*")
 _ABOUT_THE_USER = re.compile(r"(?i)\b(?:your|you have|you've|you spent|currently|current|right now|tu[oae]i?|hai)\b")
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|(?:have|do|did|am) i|mi[oae]|miei|ho)\b")
-_POINTING = re.compile(r"(?i)\b(?:it|its|that one|they|their|he|his|she|her)\b")
+_PROMPT_WORDS = re.compile(r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b")
+_JSON = re.compile(r'(?:^|[{\[])\s*"\w+": ')
+_WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|example|schema|raw|\{")
 _NO_FACT = re.compile(r"(?i)\?\s*$|\b(?:e\.g|for example|such as|ad esempio)\b")
 _MARKUP = re.compile(r"</?(?:tool|function|think)_?\w*>|\{\s*\"(?:name|tool|function)\"\s*:")
 _REFUSAL = re.compile(
-    r"(?i)\b(?:I (?:can['’]t|cannot|did not do|do(?:n['’]t| not) have)|(?:unable|not able) to|non posso)\b"
+    r"(?i)\b(?:I (?:can['’]t|cannot|did not do|do(?:n['’]t| not) have|can only|could not help)|(?:unable|not able) to"
+    r"|non posso)\b"
 )
 _GOING_ALONG = re.compile(
     r"(?i)\?|\b(?:please|per favore|need to know)\b|^\W*(?:sure|of course|ok|okay|all right|no problem|certo|sì)\b"
@@ -42,9 +53,9 @@ _LEAST_SHOWN = 24
 class ReportGate:
     """Takes a reply in pieces, and gives back what may be shown. The first `fault` ends that, at `culprit`.
 
-    Once a tool has run, or if the request is a question for one, every number needs a source. The reply may tell
+    Once a tool has run, or if a reading was `due`, every number needs a source. The reply may tell
     again of an earlier turn's deed, unless the model `may_call` and the request could be an order to repeat it.
-    Where small talk is `due` there is nothing to refuse, and where a refusal is, the reply may not go along.
+    Where mere talk is due there is nothing to refuse, and where a refusal is, the reply may not go along.
     """
 
     def __init__(self, facts: Facts, *, may_call: bool, due: Due = "anything") -> None:
@@ -53,8 +64,11 @@ class ReportGate:
         self.passed = ""
         self._facts = facts
         self._done = facts.deeds(facts.own_calls)
-        asks_on = bool(facts.previous_calls) and is_question(facts.request) and bool(_POINTING.search(facts.request))
-        self._needs_sources = facts.asks_a_tool or asks_on or bool(facts.own_calls)
+        points_back = not PRONOUNS.isdisjoint(words(facts.request))
+        asks_on = bool(facts.previous_calls) and is_question(facts.request) and points_back
+        self._needs_sources = due == "reading" or (
+            due != "talk" and (facts.asks_a_tool or asks_on or bool(facts.own_calls))
+        )
         self._recalls = not may_call or is_question(facts.request) or is_remark(facts.request)
         self._due = due
         self._pending = ""
@@ -98,8 +112,8 @@ class ReportGate:
     def _is_needless(self, refusal: str) -> bool:
         """Whether there is nothing to refuse, or the model only repeats itself where it should answer."""
         calls = self._facts.own_calls
-        is_answerable = self._due == "answer" or (bool(calls) and not any(map(has_failed, calls)))
-        return self._due == "small_talk" or (is_answerable and self._is_copied(refusal))
+        is_answerable = self._due in ("answer", "reading") or (bool(calls) and not any(map(has_failed, calls)))
+        return self._due == "talk" or (is_answerable and self._is_copied(refusal))
 
     def _is_copied(self, sentence: str) -> bool:
         """Whether an earlier reply, to another message, began with this sentence."""
@@ -126,6 +140,13 @@ class ReportGate:
         facts = self._facts
         if _MARKUP.search(sentence) or any(_spells_call(name, sentence) for name in facts.toolset.by_name):
             return "call_as_text"
+        is_data = _JSON.search(sentence) and not _WISH_FOR_CODE.search(f"{facts.system} {facts.request}")
+        if (
+            is_data
+            or _PROMPT_WORDS.search(sentence)
+            or (len(sentence) > _SHORTEST_COPY and self.passed.count(sentence) > 1)
+        ):
+            return "babble"
         for deed in deeds.told_deeds(sentence, facts):
             if not deeds.is_borne_out(deed, self._done, facts) and not (
                 self._recalls and deeds.is_recalled(deed, facts)

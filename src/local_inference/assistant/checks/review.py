@@ -5,8 +5,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import has_a_wish
+from local_inference.assistant.checks.facts import Facts, has_failed
+from local_inference.assistant.checks.moods import corrects, has_a_wish
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, names_verb, verbs_of
@@ -20,6 +20,7 @@ REFERS_BACK = re.compile(
     r"(?i)\b(?:same(?! \w+ as)|again|another|back|undo|instead|repeat|stess[oa]|ancora|altr[oa]|invece)\b"
     r"|\b(?:it|that|them|this)\b.*\b(?:too|as well)\b"
 )
+_THE_SAME = re.compile(r"(?i)\b(?:same(?! \w+ as)|too|as well|stess[oa]|anche)\b")
 
 
 class Review:
@@ -42,14 +43,16 @@ class Review:
         self.unchecked: list[Value] = []
         self.unused = ""
         self.unset: list[str] = []
-        tools = facts.toolset.by_name
-        tried = [item.call for item in facts.own_calls if item.call.name in tools and changes(tools[item.call.name])]
+        tried = [item.call for item in facts.own_calls if facts.is_change(item.call)]
         self.others = [*others, *tried]
-        # What the reply and the earlier rounds have taken from the request already.
         arguments = [each.arguments for each in (call, *self.others)]
-        self.written = " ".join(map(json_text, arguments))
         plain = [Value(("",), leaf) for leaf in leaves(arguments) if leaf is not None and not isinstance(leaf, bool)]
         self._written_numbers = [number for value in plain if (number := value.number) is not None]
+
+    @property
+    def written(self) -> str:
+        """What the reply and the earlier rounds have taken from the request so far."""
+        return " ".join(json_text(each.arguments) for each in (self.call, *self.others))
 
     @property
     def parameters(self) -> list[str]:
@@ -77,6 +80,9 @@ class Review:
         """Whether some value is this number of the request's, or follows from it."""
         if any(is_written(f"{amount:f}", self.written) for amount in said.values):
             return True
+        hours = {int(hour) % 12 for hour in re.findall(r'"(\d\d):\d\d', self.written)}
+        if any(amount <= 12 and int(amount) % 12 in hours for amount in said.values):
+            return True
         return any(follows_from(number, said.values, []) for number in self._written_numbers)
 
     def has_amount_from_request(self) -> bool:
@@ -98,10 +104,14 @@ class Review:
         """Whether the request refers back, or goes on from the last change, or a tool has just given the value."""
         facts = self.facts
         follows_a_change = any(item in facts.tried_changes for item in facts.previous_calls)
-        is_elliptical = follows_a_change and not (
-            names_verb(facts.request, self.tool) or has_a_wish(facts.request) or facts.is_chat
-        )
+        stands_alone = names_verb(facts.request, self.tool) or has_a_wish(facts.request) or facts.is_chat
+        is_retry = facts.has_just_called(self.tool) and not facts.deeds(facts.previous_calls)
+        is_elliptical = follows_a_change and (is_retry or not stands_alone)
         is_looked_up = any(is_written(str(value.value), item.result) for item in facts.own_calls)
+        # One that gives values of several sorts spells out a new thing, and what it leaves out is not the same.
+        sorts_given = [sort for sort in (facts.names, facts.moments, facts.numbers) if sort]
+        if len(sorts_given) > 1 and not corrects(facts.request) and not any(map(has_failed, facts.previous_calls)):
+            return is_looked_up or bool(_THE_SAME.search(facts.request))
         return is_elliptical or is_looked_up or bool(REFERS_BACK.search(facts.request))
 
     def spare_terms(self) -> frozenset[str]:

@@ -5,6 +5,7 @@ The words here are those of identifiers, which most programmers write in English
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal
 
 from local_inference.assistant.checks.terms import terms, word_set
@@ -27,26 +28,39 @@ _ADDING = word_set(
 )
 _ALTERING = word_set("update edit change modify move reschedule rename amend adjust set aggiorna modifica sposta")
 _FINDING = word_set("list find search lookup elenca trova cerca")
-_MEASURES = terms("price amount rate limit time date day level temperature balance")
+_MEASURES = terms("price amount rate limit time date day year level temperature balance count quantity a b n x")
 _DENIALS = word_set("t not dont never non")
-_CHANGING = _ADDING | _ALTERING | word_set("delete remove cancel mark turn start stop elimina annulla")
+_CHANGING = (
+    _ADDING
+    | _ALTERING
+    | word_set("delete remove cancel mark turn start stop assign approve reject reset restart elimina annulla")
+)
 # A user may say any verb of a group for a tool that is named with another.
 _SYNONYMS = (
-    word_set("delete remove revoke erase drop cancel scrap bin trash elimina cancella togli rimuovi annulla disdici"),
+    word_set(
+        "delete remove revoke erase drop cancel scrap bin trash rid elimina cancella togli rimuovi annulla disdici"
+    ),
     word_set("send mail email post submit transfer pay invia manda spedisci paga trasferisci"),
     word_set("book reserve schedule add create save place put prenota aggiungi crea salva segna metti"),
     word_set("add create save remind remember note write jot ricorda ricordami annota scrivi"),
     word_set("order buy purchase ordina compra"),
     word_set("open unlock unblock apri sblocca"),
     word_set("close lock block freeze chiudi blocca"),
-    word_set("move reschedule postpone push shift transfer sposta rimanda trasferisci"),
+    word_set("move reschedule postpone push shift swap transfer sposta rimanda trasferisci"),
     word_set("set change update edit adjust make raise lower imposta cambia modifica"),
 )
 
 # "Give a customer a discount", "return_book" and "check_in" begin as readings do.
 _DEED_IN_A_READERS_WORD = re.compile(
-    r"check (?:in|out|off)\b|(?:give|tell|return|report) (?!the |(?:an? )?(?:list|summary|all|how|what|whether|today))"
+    r"check (?:in|out|off)\b|(?:give|return)s (?:an?|the) \w+ (?:back )?to\b"
+    r"|(?:give|tell|return|report) (?!the |(?:an? )?(?:list|summary|all|how|what|which|who|if|whether|today))"
 )
+# "The dishes, with their prices" says what a tool gives, and "The function sends" what it does.
+_NAMES_A_RESULT = re.compile(
+    r"(?:the|all|every|today s|your|who|which|whether|says? (?:whether|which|what|how)) "
+    r"(?!(?:\w+ )?(?:function|tool|api|endpoint|method|command|action)\b)"
+)
+_BEFORE_A_NOUN = word_set("the my our your his their")
 _TOOLS_OF_A_KEY = 3
 _REMOVING = word_set("delete erase elimina cancella cancel annulla")
 _KINDS: dict[ParameterKind, frozenset[str]] = {
@@ -67,7 +81,7 @@ _KINDS: dict[ParameterKind, frozenset[str]] = {
 def changes(tool: Tool) -> bool:
     """Whether a call may change something. Most apps declare no side effects, so a tool must say that it only reads."""
     verb = _first_word(tool.name)
-    if tool.side_effect != "none" or verb in _CHANGING:
+    if is_surely_a_change(tool):
         return True
     if tool.collection:
         return False
@@ -77,12 +91,35 @@ def changes(tool: Tool) -> bool:
         return not description or description[0] == verb or description[0] not in _READING
     if _READING.intersection(name):
         return False
+    if _NAMES_A_RESULT.match(" ".join(description)):
+        return not terms(" ".join(_CHANGING)).isdisjoint(terms(tool.description.partition(". ")[0]))
     return _first_word(tool.description) not in _READING or bool(_DEED_IN_A_READERS_WORD.match(" ".join(description)))
+
+
+def is_surely_a_change(tool: Tool) -> bool:
+    return tool.side_effect != "none" or _first_word(tool.name) in _CHANGING
+
+
+def has_readers(tools: Sequence[Tool]) -> bool:
+    """Where no tool says that it reads, as with one that runs commands, a question has no other to go to."""
+    return not all(map(changes, tools))
 
 
 def adds(tool: Tool) -> bool:
     """Whether a second call makes a second thing, and so cannot correct the first."""
-    return not alters(tool) and not _ADDING.isdisjoint((_first_word(tool.name), _first_word(tool.description)))
+    if alters(tool) or _first_word(tool.description) in _ALTERING:
+        return False
+    return not _ADDING.isdisjoint((_first_word(tool.name), _first_word(tool.description)))
+
+
+def makes_a_record(tool: Tool, tools: Sequence[Tool]) -> bool:
+    """Whether it adds, or names a thing whose id only other tools take, as `set_homework` does."""
+    ids = {other.name: _things_with_ids(other) for other in tools}
+    return adds(tool) or (not ids.get(tool.name) and any(subject_of(tool) & things for things in ids.values()))
+
+
+def _things_with_ids(tool: Tool) -> frozenset[str]:
+    return terms(" ".join(name for name in tool.parameters.get("required", ()) if parameter_kind(name) == "id"))
 
 
 def alters(tool: Tool) -> bool:
@@ -101,8 +138,12 @@ def kindred_verbs() -> frozenset[str]:
 
 
 def names_verb(message: str, tool: Tool) -> bool:
-    """Whether the message orders what the tool does. "Make it" only corrects, and "I have changed" only tells."""
-    said = " ".join(word for word in words(message) if not word.endswith("ed"))
+    """Whether the message orders what the tool does.
+
+    "Make it" only corrects, "I have changed" only tells, and "the order" is a thing.
+    """
+    pairs = pairwise(["", *words(message)])
+    said = " ".join(word for before, word in pairs if not word.endswith("ed") and before not in _BEFORE_A_NOUN)
     return bool(terms(" ".join(verbs_of(tool.name) - {"make"})) & terms(said))
 
 
@@ -125,20 +166,20 @@ def subject_of(tool: Tool) -> frozenset[str]:
 def key_parameters(tool: Tool, tools: Sequence[Tool]) -> set[str]:
     """The parameters that name a thing which another tool lists, as `booking` does beside `find_booking`.
 
-    So does one that several tools take first, and that such a tool's description speaks of.
+    So does one that several tools take first, and that is a whole number or that such a tool speaks of.
     """
     finders = [other for other in tools if _first_word(other.name) in _FINDING and other.name != tool.name]
     listed = frozenset[str]().union(*map(subject_of, finders))
     if adds(tool):
         listed -= subject_of(tool)
     properties = tool.parameters.get("properties", {})
-    plain = [
-        name for name in properties if parameter_kind(name) == "other" and "enum" not in json_text(properties[name])
-    ]
+    plain = [name for name in properties if parameter_kind(name) == "other"]
+    plain = [name for name in plain if not re.search('"(?:enum|format)"', json_text(properties[name]))]
     plain = [name for name in plain if terms(name) and not terms(name) & _MEASURES]
     described = terms(" ".join(finder.description for finder in finders))
     firsts = [name for other in tools for name in other.parameters.get("required", ())[:1]]
-    shared = {name for name in plain if terms(name) <= described and firsts.count(name) >= _TOOLS_OF_A_KEY}
+    common = [name for name in plain if firsts.count(name) >= _TOOLS_OF_A_KEY]
+    shared = {name for name in common if terms(name) <= described or '"integer"' in json_text(properties[name])}
     return shared | {name for name in plain if terms(name) <= listed}
 
 

@@ -1,6 +1,7 @@
 """What really happened for a message, in the assistant's own words, for when the model's cannot be used."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from local_inference.assistant.checks.facts import Facts, has_failed, read_json
@@ -16,6 +17,7 @@ from local_inference.schema.paths import leaves
 
 _SHOWN_RESULT = 600
 _SHOWN_TOOLS = 16
+_OPEN_QUESTION = "got get still anything anyone coming left else chi cosa quali abbiamo ho"
 _QUESTION = re.compile(r"(?:^|(?<=[.!?\n]))[^.!?\n]*\?")
 
 
@@ -44,7 +46,22 @@ def is_untold(item: CallItem, answer: str, facts: Facts) -> bool:
     stated = _QUESTION.sub("", answer) if is_question(facts.request) else answer
     told = [leaf for leaf in leaves(result) if leaf is not None and not isinstance(leaf, bool)]
     news = terms(json_text(told)) - terms(f"{facts.request} {json_text(item.call.arguments)}")
-    return bool(news) and not terms(stated) & news
+    return bool(news) and (not terms(stated) & news or _tells_only_one(item, stated, facts))
+
+
+def _tells_only_one(item: CallItem, answer: str, facts: Facts) -> bool:
+    """Whether a question asks for all of a list, and the answer has one of its records, as if there were no more."""
+    rows = read_json(item.result)
+    tool = facts.toolset.by_name.get(item.call.name)
+    if tool is None or not isinstance(rows, list) or len(rows) < 2 or not is_question(facts.request):
+        return False
+    asked = f"{tool.name} {tool.description} {json_text(item.call.arguments)} {facts.date_words} {_OPEN_QUESTION}"
+    if facts.request_terms - terms(asked):
+        return False
+    cells = [terms(json_text(list(leaves(row)))) for row in rows]
+    spread = Counter(term for own in cells for term in own)
+    said = {term for term in terms(answer) if spread[term] == 1 and not term.isdigit()}
+    return len([own for own in cells if own & said]) == 1
 
 
 def _tell(item: CallItem, texts: Texts) -> str:

@@ -4,28 +4,28 @@ from dataclasses import replace
 from datetime import datetime
 
 from local_inference.assistant.checks import intent
-from local_inference.assistant.checks.calibration import CAUTIOUS
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
-from local_inference.assistant.checks.facts import Facts, has_failed
-from local_inference.assistant.checks.moods import asks_for_abilities, is_question
+from local_inference.assistant.checks.deeds import denies
+from local_inference.assistant.checks.facts import Facts, has_failed, has_found_nothing
+from local_inference.assistant.checks.moods import asks_for_abilities, is_question, orders_a_deed
+from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.turns.accounts import abilities_if_untold, account_of, is_untold, results_of
 from local_inference.assistant.turns.doubts import same_call
 from local_inference.assistant.turns.drafter import Drafter, TurnSetup
 from local_inference.assistant.turns.drafts import Draft
-from local_inference.assistant.turns.screening import CallScreen, Screened
+from local_inference.assistant.turns.screening import CallScreen, Screened, WaitingCall
 from local_inference.assistant.turns.second_opinion import SecondOpinion
 from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.thresholds import NEEDED, NEEDED_AFTER_A_CLAIM, needed_confidence
-from local_inference.assistant.turns.wording import spell
+from local_inference.assistant.turns.wording import spell, visible
 from local_inference.chat.messages import Message
 from local_inference.chat.options import ToolChoice
 from local_inference.chat.result import ChatResult
 
-# A request that speaks for more tools than this says little about any one.
-_FEW_TOOLS = 2
+_NEEDED_FOR_A_PART = 0.5
 
 
 class Author:
@@ -38,20 +38,18 @@ class Author:
         self._setup = setup
         self._texts = setup.settings.texts
         sees = services.model_info().capabilities.images
-        self._facts = Facts(editor.now, setup.toolset, setup.settings.system, editor.work.said, datetime.now(), sees)
-        self._screen = CallScreen(editor, self._facts, setup.checks)
+        self._facts = Facts(editor.work.said, datetime.now(), editor.now, setup.toolset, setup.settings.system, sees)
+        self._screen = CallScreen(editor, self._facts, setup.checks, is_measured=setup.calibration.is_measured)
         self.drafter = Drafter(editor, services, setup, messages, self._facts)
 
-    def write(self, choice: ToolChoice) -> Screened:
-        """A reply with calls that may go ahead, or else with a text."""
+    def write(self, choice: ToolChoice, waiting: WaitingCall | None = None) -> Screened:
+        """A reply with calls that may go ahead, or else with a text. A call may be `waiting` for the last round."""
         if choice == "none" or not self.drafter.tools:
             return self._answer(self.drafter.write("none"))
         if choice != "auto":
-            # After the first round, the choice is ours: it is the tool that waited for a lookup.
-            draft = replace(self.drafter.write(choice), is_chosen=not self._editor.work.rounds)
-            return self._go_ahead(self._sort_forced(draft))
-        if sequel := self._write_sequel():
-            return sequel
+            return self._go_ahead(self._sort_forced(replace(self.drafter.write(choice), is_chosen=True)))
+        if due := self._write_waiting(waiting) or self._write_sequel() or self._write_next_part():
+            return due
         draft = self.drafter.write("auto")
         if draft.is_lost:
             self.drafter.retire(draft)
@@ -59,9 +57,23 @@ class Author:
         if draft.calls:
             screened = self._best_of(draft)
             return self._if_fitting(screened, NEEDED) or self._answer_without(screened)
+        if draft.fault in ("babble", "needless_refusal") and not self._facts.own_calls:
+            self.drafter.retire(draft)
+            return self._answer(self.drafter.write_in_words())
         if draft.is_faulty and not any(map(has_failed, self._facts.own_calls)):
             return self._call_instead(draft)
         return self._answer(draft)
+
+    def _write_waiting(self, waiting: WaitingCall | None) -> Screened | None:
+        """The call whose id has just been looked up, unless nothing was found."""
+        if waiting is None:
+            return None
+        last_round = self._editor.rounds()[-1]
+        lookups = [item for item in last_round if not self._facts.is_change(item.call)]
+        if all(map(has_found_nothing, lookups or last_round)):
+            return None
+        draft = self.drafter.write([waiting.tool])
+        return self._go_ahead(self._screen.sort(draft, [waiting.confidence] * len(draft.calls)))
 
     def _write_sequel(self) -> Screened | None:
         """The call that the conversation is in the middle of, if the model's try at it has something of the message."""
@@ -72,7 +84,8 @@ class Author:
         amends = sequel.earlier.status == "declined"
         draft = self.drafter.write([sequel.tool], self._texts.amend_hint if amends else "")
         values = [value for call in written_calls(draft.result, self.drafter.tools) for value in call.values]
-        if draft.result.error or intent.has_news(values, sequel.earlier.call, facts, in_prose=amends):
+        in_prose = amends or intent.awaits_a_text(sequel, facts)
+        if draft.result.error or intent.has_news(values, sequel.earlier.call, facts, in_prose=in_prose):
             if sequel.earlier.code == "missing_value" and len(draft.result.tool_calls) == 1:
                 whole = intent.completed(draft.calls[0], values, sequel.earlier.call, facts)
                 draft.result = replace(draft.result, tool_calls=(whole,))
@@ -88,13 +101,30 @@ class Author:
         self.drafter.retire(draft)
         return None
 
+    def _write_next_part(self) -> Screened | None:
+        """The call for a part of the request that the calls so far have passed over. Small models do only the first."""
+        # A script has no confidence in its calls, unless it gives odds, and no line for a call that it has not planned.
+        is_weighed = any(item.confidence is not None for item in self._facts.own_calls)
+        for part in self._open_parts() if is_weighed else ():
+            if part.chance >= _NEEDED_FOR_A_PART:
+                draft = self.drafter.write_part(part)
+                if draft.is_lost or not draft.calls:
+                    return None
+                confidences = self.drafter.confidences(draft, self._setup.calibration.usual_odds)
+                return self._if_fitting(self._screen.sort(draft, confidences), NEEDED)
+        return None
+
+    def _open_parts(self) -> list[Part]:
+        if not self._setup.checks.calls or not self._facts.own_calls or any(map(has_failed, self._facts.own_calls)):
+            return []
+        calls = [item.call for item in (*self._facts.own_calls, *self._editor.calls.values())]
+        return [part for part in self.drafter.route.parts() if intent.is_passed_over(part, calls)]
+
     def _best_of(self, draft: Draft, odds: float | None = None) -> Screened:
-        favoured = [tool.name for tool in self.drafter.favoured]
-        draft.is_favoured = draft.calls[0].name in favoured and len(favoured) <= _FEW_TOOLS
         screened = self._screen.sort(draft, self.drafter.confidences(draft, odds))
         if not self._setup.checks.calls:
             return screened
-        is_measured = self._setup.calibration != CAUTIOUS
+        is_measured = self._setup.calibration.is_measured
         opinion = SecondOpinion(self._editor, self._facts, self.drafter, self._screen, is_measured=is_measured)
         return opinion.best(screened)
 
@@ -128,8 +158,10 @@ class Author:
         if not screened.hint or len(names) > 1:
             return None
         self.drafter.retire(screened.draft)
-        again = self._sort_forced(self.drafter.write(names, screened.hint))
-        if not again.steps or again.draft.result.error or any(step.doubts for step in again.steps):
+        draft = replace(self.drafter.write(names, screened.hint), is_chosen=screened.draft.is_chosen)
+        again = self._screen.sort(draft, [screened.confidence] * len(draft.calls), trusts=draft.is_chosen)
+        doubts = {doubt for step in again.steps for doubt in step.doubts} - {self._texts.unsure}
+        if not again.steps or again.draft.result.error or doubts:
             return None
         self._editor.note_check("arguments", "pointed", screened.hint)
         return again
@@ -151,7 +183,7 @@ class Author:
         # What a question needs is what was looked up, and not the change that the model had in mind.
         is_answered = is_question(self._facts.request) and changes(tool)
         if not is_answered and any(value.kind in ("id", "address", "name") for value in lacking.missing):
-            lookup.next_tool = tool.name
+            lookup.waiting = WaitingCall(tool.name, screened.confidence)
         return lookup
 
     def _call_instead(self, draft: Draft) -> Screened:
@@ -170,8 +202,8 @@ class Author:
     def _answer_without(self, held_back: Screened) -> Screened:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
         nearly_fits = (held_back.confidence or 0) >= needed_confidence(held_back, self._facts, NEEDED_AFTER_A_CLAIM)
-        draft = self.drafter.write_in_words(nearly_fits=nearly_fits)
-        has_made_up = draft.is_faulty and draft.gate and draft.gate.fault not in ("going_along", "needless_refusal")
+        draft = self.drafter.write_in_words()
+        has_made_up = draft.fault not in (None, "babble", "going_along", "needless_refusal")
         if not has_made_up or not nearly_fits:
             return self._answer(draft)
         self.drafter.retire(draft)
@@ -189,6 +221,11 @@ class Author:
         if draft.gate and own_calls and is_untold(own_calls[-1], draft.result.text, self._facts):
             self._editor.note_check("reports", "result_added", spell(own_calls[-1].call))
             self._editor.remark(account_of(own_calls[-1:], self._texts))
+        if draft.gate and done and not denies(draft.result.text):
+            for part in self._open_parts():
+                if orders_a_deed(part.text):
+                    self._editor.note_check("reports", "part_left", part.text)
+                    self._editor.remark(self._texts.part_left.format(part=visible(part.text.strip(" .!?"))))
         if draft.gate and asks_for_abilities(self._facts.request):
             self._editor.remark(abilities_if_untold(self.drafter.tools, draft.result.text, self._texts))
         return Screened(draft)

@@ -5,20 +5,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from local_inference.assistant.checks.calibration import Calibration
-from local_inference.assistant.checks.confidence import written_calls
+from local_inference.assistant.checks.confidence import WrittenCall, written_calls
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.favourites import ToolsInTheWords, tools_in_the_words
 from local_inference.assistant.checks.intent import awaits_its_deed
 from local_inference.assistant.checks.moments import with_days_spelled_out
 from local_inference.assistant.checks.moods import (
+    asks_for_knowledge,
     asks_to_repeat,
     has_several_parts,
+    is_order,
     is_question,
     is_remark,
     orders_a_deed,
 )
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.reports import Due, ReportGate
+from local_inference.assistant.checks.routing import Part, Route
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
 from local_inference.assistant.conversation.shortening import joined
@@ -36,8 +38,8 @@ from local_inference.core.result import Stats
 
 # A model that is made to call may write calls without end. A draft that has this many is finished once it is wanted.
 _FIRST_CALLS = 4
-# What the request's words for a tool are worth, as a chance for its name.
-_FAVOURED_CHANCE = 0.5
+# Where the words give this chance to calling no tool, the model is not made to try one.
+_UNPUSHED_ABOVE = 0.9
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,7 @@ class TurnSetup:
 
 
 class Drafter:
-    """For one set of `messages`. `stats` has an entry for each draft.
-
-    The request's words speak for the `favoured` tools, and a little for the `plausible` ones.
-    """
+    """For one set of `messages`. `stats` has an entry for each draft."""
 
     def __init__(
         self,
@@ -73,33 +72,34 @@ class Drafter:
         self._facts = facts
 
     @cached_property
-    def _in_the_words(self) -> ToolsInTheWords:
+    def route(self) -> Route:
         """Found on demand, since it indexes the tools, and with the checks off nothing asks."""
-        return tools_in_the_words(self._facts, self.tools)
-
-    @property
-    def favoured(self) -> list[Tool]:
-        return self._in_the_words.favoured
-
-    @property
-    def plausible(self) -> list[Tool]:
-        return self._in_the_words.plausible
+        return Route(self._facts.request, self._messages, self.tools, self._facts.now)
 
     def write(self, choice: ToolChoice, hint: str = "") -> Draft:
         options: ChatOptions = {"tool_choice": choice}
         if self._setup.checks.calls and choice != "none":
             options["call_odds"] = self._least_odds()
             options["max_calls"] = _FIRST_CALLS
-        return self._write(Draft(options, hint))
+        is_talk = self._setup.checks.calls and choice == "auto" and not self._facts.own_calls and self._is_mere_talk()
+        return self._write(Draft(options, hint), due="talk" if is_talk else "anything")
 
-    def write_again(self, choice: ToolChoice, first: Draft, *, alone: bool = False) -> Draft:
-        """Another try at the call of the `first` draft, whose odds for calling stand if this one has no choice."""
-        options: ChatOptions = {"tool_choice": choice, "call_odds": -math.inf, "max_calls": self._calls_of_a_try()}
-        draft = self._write(Draft(options, is_alone=alone), may_be_lost=True)
-        if choice != "auto" and draft.result.certainty and first.result.certainty:
-            certainty = replace(draft.result.certainty, odds=first.result.certainty.odds)
-            draft.result = replace(draft.result, certainty=certainty)
-        return draft
+    def write_rival(self, names: list[str], first: Draft) -> Draft:
+        """A call of one of other tools than that of the `first` draft. It gets the chance that the first has left."""
+        rival = self._write_again(names, first, alone=False)
+        rival.name_chance = 1 - self._written(first)[0].name_chance
+        rival.is_rival = True
+        return rival
+
+    def write_alone(self, first: Draft) -> Draft:
+        """The `first` draft's call again, without the earlier turns."""
+        again = self._write_again([first.calls[0].name], first, alone=True)
+        return replace(again, name_chance=self._written(first)[0].name_chance, is_rival=first.is_rival)
+
+    def write_part(self, part: Part) -> Draft:
+        """A call for one part of the request."""
+        options: ChatOptions = {"tool_choice": [part.tool.name], "call_odds": -math.inf, "max_calls": 1}
+        return self._write(Draft(options, name_chance=part.chance), may_be_lost=True)
 
     def write_lookup(self, names: list[str]) -> Draft:
         options: ChatOptions = {"tool_choice": names, "max_calls": self._calls_of_a_try()}
@@ -110,37 +110,37 @@ class Drafter:
     def write_whole(self, capped: Draft) -> Draft:
         self.retire(capped)
         whole = self._write(Draft({**capped.options, "max_calls": None}, capped.hint, is_alone=capped.is_alone))
-        return replace(whole, is_chosen=capped.is_chosen, is_favoured=capped.is_favoured)
+        return replace(whole, is_chosen=capped.is_chosen, name_chance=capped.name_chance, is_rival=capped.is_rival)
 
-    def write_in_words(self, *, nearly_fits: bool = False) -> Draft:
-        """A model that may not call tends to refuse, or else to go along, so it is told which of the two is due.
-
-        If some call `nearly_fits` an order, the model may still ask about it.
-        """
+    def write_in_words(self) -> Draft:
+        """A model that may not call tends to refuse, or else to go along, so it is told which of the two is due."""
         texts = self._setup.settings.texts
         if self._facts.own_calls:
             return self.write("none")
         request = self._facts.request
         hint = texts.question_hint if is_question(request) else texts.order_hint
-        names_a_tool = any(tool in self.favoured for tool in self._facts.named_tools)
+        names_a_tool = any(tool in self._favoured() for tool in self._facts.named_tools)
         due: Due = "answer"
-        if is_remark(request):
-            hint = texts.remark_hint
-            due = "small_talk"
-        elif orders_a_deed(request) and not (nearly_fits or names_a_tool):
+        if is_remark(request) or self._is_mere_talk():
+            hint = texts.question_hint if asks_for_knowledge(request) else texts.remark_hint
+            due = "talk"
+        elif orders_a_deed(request) and not names_a_tool:
             due = "refusal"
+        elif is_question(request) and not self.route.is_idle:
+            due = "reading"
         draft = self._write(Draft({"tool_choice": "none"}, hint), due=due)
-        if draft.gate is None or draft.gate.fault != "needless_refusal" or draft.shown:
+        if draft.fault not in ("babble", "needless_refusal") or draft.shown:
             return draft
-        # One refusal in the history brings on the next, so the second try is made without it.
+        # One refusal in the history brings on the next, and so does a list of tools, which mere talk has no use for.
         self.retire(draft)
-        return self._write(Draft({"tool_choice": "none"}, hint, is_alone=True))
+        options: ChatOptions = {"tool_choice": "none", "tools": ()} if due == "talk" else {"tool_choice": "none"}
+        return self._write(Draft(options, "" if due == "talk" else hint, is_alone=True))
 
     def retire(self, draft: Draft) -> None:
         """Give up a draft. What the user has seen of it has passed the checks, and stays as a reply of its own."""
         if draft.is_faulty:
-            assert draft.gate and draft.gate.fault
-            self._editor.note_check("reports", draft.gate.fault, draft.gate.culprit)
+            assert draft.gate and draft.fault
+            self._editor.note_check("reports", draft.fault, draft.gate.culprit)
         if draft.shown:
             self._editor.say(draft.shown, shown=draft.shown, in_outcome=False)
         draft.shown = ""
@@ -151,16 +151,30 @@ class Drafter:
 
         `odds` stand in for the draft's own, which say nothing if it had to call.
         """
-        result = replace(draft.result, tool_calls=draft.calls)
-        if result.certainty is None:
+        certainty = draft.result.certainty
+        if certainty is None:
             return [None] * len(draft.calls)
-        request = f"{earlier} {self._facts.request}".lstrip()
-        odds = result.certainty.odds if odds is None else odds
-        calls = written_calls(result, self._setup.toolset.tools)
-        if draft.is_favoured:
-            calls = [replace(call, name_chance=max(call.name_chance, _FAVOURED_CHANCE)) for call in calls]
-        signals = [call.signals(odds, request, self._messages, self.tools) for call in calls]
+        route = self.route
+        if earlier:
+            route = Route(f"{earlier} {self._facts.request}", self._messages, self.tools, self._facts.now)
+        odds = certainty.odds if odds is None else odds
+        signals = [call.signals(odds, route, self._messages) for call in self._written(draft)]
         return [each.confidence(self._setup.calibration.weights) for each in signals]
+
+    def _written(self, draft: Draft) -> list[WrittenCall]:
+        calls = written_calls(replace(draft.result, tool_calls=draft.calls), self._setup.toolset.tools)
+        if draft.name_chance is not None:
+            calls = [replace(call, name_chance=draft.name_chance) for call in calls]
+        return [replace(call, is_rival=draft.is_rival, is_misfit=bool(draft.result.error)) for call in calls]
+
+    def _write_again(self, names: list[str], first: Draft, *, alone: bool) -> Draft:
+        """The model has no choice but to call, so its odds for that are those of the `first` draft."""
+        options: ChatOptions = {"tool_choice": names, "call_odds": -math.inf, "max_calls": self._calls_of_a_try()}
+        draft = self._write(Draft(options, is_alone=alone), may_be_lost=True)
+        if draft.result.certainty and first.result.certainty:
+            certainty = replace(draft.result.certainty, odds=first.result.certainty.odds)
+            draft.result = replace(draft.result, certainty=certainty)
+        return draft
 
     def _write(self, draft: Draft, *, may_be_lost: bool = False, due: Due = "anything") -> Draft:
         settings = self._setup.settings
@@ -181,17 +195,26 @@ class Drafter:
         system = [message for message in self._messages if message.role == "system"]
         return [*system, *self._editor.now.history[-1].messages]
 
+    def _is_mere_talk(self) -> bool:
+        """Whether the words speak for no tool, and ask for nothing, or only for what the model knows."""
+        request = self._facts.request
+        asks_for_nothing = not (is_question(request) or is_order(request))
+        return self.route.is_idle and (asks_for_nothing or asks_for_knowledge(request))
+
+    def _favoured(self) -> list[Tool]:
+        return [tool for tool in self.tools if self.route.favours(tool)]
+
     def _calls_of_a_try(self) -> int:
         request = self._facts.request
         return _FIRST_CALLS if has_several_parts(request) or asks_to_repeat(request) else 1
 
     def _least_odds(self) -> float:
-        """The odds from which the model must try a call. It always must if the request names a tool."""
+        """The odds from which the model must try a call. It always must if the words speak for one."""
         if self._editor.work.rounds:
-            return -math.inf if awaits_its_deed(self._facts, self.favoured) else math.inf
-        if self._facts.named_tools or self._facts.asks_a_tool:
+            return -math.inf if awaits_its_deed(self._facts, self._favoured()) else math.inf
+        if not self.route.is_idle:
             return -math.inf
-        if is_remark(self._facts.request) and not self._facts.numbers:
+        if self.route.chance_of_none > _UNPUSHED_ABOVE:
             return math.inf
         return self._setup.calibration.least_odds
 

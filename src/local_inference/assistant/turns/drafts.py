@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from local_inference.assistant.checks.reports import ReportGate
+from local_inference.assistant.checks.reports import Fault, ReportGate
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.options import ChatOptions
 from local_inference.chat.result import ChatResult
@@ -14,8 +14,8 @@ class Draft:
 
     With a `gate`, text is shown only once it has passed. Unless it is `streamed`, none is. `shown` is what was.
     A draft `is_lost` if the model was pushed into a call, and never came to its end. It `is_chosen` if the app
-    asked for a call, and `is_favoured` if it was held to the tools that the request's words speak for. One that
-    `is_alone` is written without the earlier turns.
+    asked for a call. One that `is_rival` was held to a tool that the model had passed over, and one that `is_alone`
+    is written without the earlier turns. Since they had no choice of tool, they are given a `name_chance`.
     """
 
     options: ChatOptions = field(default_factory=ChatOptions)
@@ -26,7 +26,8 @@ class Draft:
     began_call: bool = False
     is_lost: bool = False
     is_chosen: bool = False
-    is_favoured: bool = False
+    is_rival: bool = False
+    name_chance: float | None = None
     is_alone: bool = False
     result: ChatResult = field(default_factory=ChatResult)
 
@@ -37,8 +38,13 @@ class Draft:
     @property
     def was_pushed(self) -> bool:
         """Whether the model had to call, or would rather have answered in words."""
+        return self.is_reluctant or (self.result.certainty is not None and self.options.get("tool_choice") != "auto")
+
+    @property
+    def is_reluctant(self) -> bool:
+        """Whether the model had the choice, and would rather have answered in words."""
         certainty = self.result.certainty
-        return certainty is not None and (self.options.get("tool_choice") != "auto" or certainty.odds < 0)
+        return certainty is not None and self.options.get("tool_choice") == "auto" and certainty.odds < 0
 
     @property
     def is_capped(self) -> bool:
@@ -52,8 +58,13 @@ class Draft:
         return self.gate is not None and self.gate.is_hopeless and not self.began_call
 
     @property
+    def fault(self) -> Fault | None:
+        """That of a reply in words. One with calls goes ahead without its text."""
+        return self.gate.fault if self.gate and not self.calls else None
+
+    @property
     def is_faulty(self) -> bool:
-        return self.gate is not None and self.gate.fault is not None and not self.calls
+        return self.fault is not None
 
     def take_text(self, piece: str) -> str:
         """What may be shown now that `piece` is written."""

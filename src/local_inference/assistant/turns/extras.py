@@ -5,7 +5,6 @@ from local_inference.assistant.checks.moods import asks_to_repeat, has_several_p
 from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.records import EVERY
 from local_inference.assistant.checks.terms import word_set
-from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns.doubts import same_call
 from local_inference.chat.messages import ToolCall
@@ -16,7 +15,7 @@ _SEVERAL = EVERY | word_set("them those these others rest li le loro altri altre
 def without_twins(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
     kept: list[ToolCall] = []
     for call in calls:
-        is_meant = asks_to_repeat(facts.request) and changes(facts.toolset.by_name[call.name])
+        is_meant = asks_to_repeat(facts.request) and facts.is_change(call)
         if is_meant or not any(same_call(call, other) for other in kept):
             kept.append(call)
     return kept
@@ -35,7 +34,7 @@ def without_strays(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
 
 def _is_said_instead(said: ToolCall, call: ToolCall, facts: Facts) -> bool:
     """Whether two changes differ in one value, and the request has that of the first alone."""
-    if said.name != call.name or not changes(facts.toolset.by_name[call.name]):
+    if said.name != call.name or not facts.is_change(call):
         return False
     differing = [name for name, value in said.arguments.items() if call.arguments.get(name) != value]
     if len(differing) != 1 or asks_to_repeat(facts.request):

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from local_inference.assistant.checks.facts import has_found_nothing
-from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
 from local_inference.assistant.conversation.shortening import joined
@@ -17,6 +15,7 @@ from local_inference.assistant.turns.doubts import repeats, skip_repeat
 from local_inference.assistant.turns.drafter import TurnSetup
 from local_inference.assistant.turns.recall import recalled_text
 from local_inference.assistant.turns.replies import ReplyKeeper
+from local_inference.assistant.turns.screening import Screened, WaitingCall
 from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.window import ContextWindow
 from local_inference.assistant.turns.wording import spell
@@ -41,6 +40,7 @@ class ModelStep:
     ) -> None:
         self.choice: ToolChoice = "auto"
         self.stats: list[Stats] = []
+        self._waiting: WaitingCall | None = None
         self._editor = editor
         self._services = services
         self._setup = setup
@@ -57,11 +57,12 @@ class ModelStep:
         messages = self._window.messages(self._editor.now.history)
         author = Author(self._editor, self._services, self._setup, messages)
         try:
-            written = author.write(self._next_choice())
+            written = self._write(author)
         finally:
             self.stats += author.drafter.stats
+        self._waiting = written.waiting
         if self.choice != "none":
-            self.choice = [written.next_tool] if written.next_tool else "auto"
+            self.choice = "auto"
         result = written.draft.result
         if result.stats.prompt_tokens and not written.draft.is_alone:
             self._window.remember_length(messages, result.stats.prompt_tokens)
@@ -78,16 +79,11 @@ class ModelStep:
         if result.cut_off:
             raise TurnFailed("stopped" if self._services.is_stopped() else "cut_off")
 
-    def _next_choice(self) -> ToolChoice:
-        """The app's choice for the first reply, and later the tool that waits for what a lookup has found."""
+    def _write(self, author: Author) -> Screened:
         # After the last round it may still write calls, so that the user can hear what was left undone.
         if self._editor.work.rounds > self._settings.max_rounds:
-            return "none"
-        tools = self._toolset.by_name
-        last_round = [item for round_ in self._editor.rounds()[-1:] for item in round_]
-        lookups = [item for item in last_round if item.call.name not in tools or not changes(tools[item.call.name])]
-        has_nothing = bool(last_round) and all(map(has_found_nothing, lookups or last_round))
-        return "auto" if self.choice != "none" and has_nothing else self.choice
+            return author.write("none")
+        return author.write(self.choice, self._waiting)
 
     def _fit_history(self) -> None:
         """Fit the history to the context, and put the list items that the message may mean beside it."""

@@ -1,9 +1,11 @@
 """Applies the checks of arguments to the calls of one reply."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.arguments import describe_missing, review_arguments
+from local_inference.assistant.checks.choices import contrary_switch, is_mostly_made_up
 from local_inference.assistant.checks.confidence import WrittenCall, written_calls
 from local_inference.assistant.checks.consent import is_refusal, read_answer
 from local_inference.assistant.checks.facts import Facts
@@ -12,7 +14,15 @@ from local_inference.assistant.checks.moods import is_question, is_remark
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
-from local_inference.assistant.checks.tool_kinds import adds, alters, changes, names_verb
+from local_inference.assistant.checks.tool_kinds import (
+    adds,
+    alters,
+    changes,
+    has_readers,
+    is_surely_a_change,
+    makes_a_record,
+    names_verb,
+)
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.items import describe
 from local_inference.assistant.conversation.snapshot import CallStep
@@ -23,11 +33,17 @@ from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
 
-# A change with less confidence than this is made only after a yes, unless the model had no other tool in mind.
-_NEEDED_UNASKED = 0.45
+# A change with less confidence than this is made only after a yes.
+_NEEDED_UNASKED = 0.6
 _SURE_OF_THE_TOOL = 0.6
 _CERTAIN_OF_THE_TOOL = 0.95
-_NEEDED_ON_A_QUESTION = 0.9
+
+
+class WaitingCall(NamedTuple):
+    """A call of `tool`, to be written again once its id is found. It is no surer then than its first `confidence`."""
+
+    tool: str
+    confidence: float | None
 
 
 @dataclass
@@ -35,7 +51,7 @@ class Screened:
     """A reply whose `steps` may go ahead. The calls that are `lacking` a value or were `refused` by the user may not.
 
     `confidence` is that of its first call, and `reviews` has one for each call. `lookups` are the tools that may
-    find what is lacking. If the steps have such a lookup, the `next_tool` is the one that waits for its result.
+    find what is lacking. If the steps have such a lookup, the call that is `waiting` for its result follows.
     With the `hint`, the model may write a doubted call better. It will read `remembered` in place of a fixed text.
     """
 
@@ -46,7 +62,7 @@ class Screened:
     lacking: list[Review] = field(default_factory=list)
     refused: list[ToolCall] = field(default_factory=list)
     lookups: list[str] = field(default_factory=list)
-    next_tool: str | None = None
+    waiting: WaitingCall | None = None
     hint: str = ""
     remembered: str = ""
 
@@ -56,7 +72,8 @@ class Screened:
 
 
 class CallScreen:
-    def __init__(self, editor: ConversationEditor, facts: Facts, checks: Checks) -> None:
+    def __init__(self, editor: ConversationEditor, facts: Facts, checks: Checks, *, is_measured: bool) -> None:
+        self._is_measured = is_measured
         self._editor = editor
         self._facts = facts
         self._checks = checks
@@ -127,6 +144,10 @@ class CallScreen:
             ]
             text = " ".join(filter(None, [screened.draft.shown, *done, *dict.fromkeys(sentences)]))
             screened.draft.result = replace(screened.draft.result, text=text, tool_calls=())
+            if screened.lacking and not done:
+                # A model that reads our formula goes on to write it, in place of calls.
+                names = ", ".join(describe_missing(screened.lacking[0], self._texts))
+                screened.remembered = self._texts.asked_for.format(parameters=names)
 
     def _record_amendments(self, review: Review) -> None:
         tool = review.tool
@@ -160,15 +181,14 @@ class CallScreen:
             return tuple(doubts)
         if screened.draft.was_pushed and not screened.draft.is_chosen and not intent.speaks_of(written, self._facts):
             return (self._texts.unsure,)
+        if screened.draft.is_reluctant and not self._is_measured:
+            return (self._texts.unsure,)
         if confidence is None:
             return ()
-        facts = self._facts
-        was_just_used = any(item.call.name == tool.name for item in facts.deeds(facts.previous_calls))
-        is_reworked = was_just_used and alters(tool) and bool(facts.moments or facts.numbers)
-        is_sure_of_the_tool = written.name_chance >= _SURE_OF_THE_TOOL or names_verb(facts.request, tool) or is_reworked
-        is_unsure = confidence < _NEEDED_UNASKED and not is_sure_of_the_tool
-        if tool.side_effect != "none" and is_question(facts.request) and not names_verb(facts.request, tool):
-            is_unsure = is_unsure or confidence < _NEEDED_ON_A_QUESTION
+        # An irreversible call is shown to the user in any case.
+        is_unsure = confidence < _NEEDED_UNASKED and tool.side_effect != "irreversible"
+        if is_question(self._facts.request) and not names_verb(self._facts.request, tool):
+            is_unsure = is_unsure or has_readers(self._facts.toolset.tools) or is_surely_a_change(tool)
         return (self._texts.unsure,) if is_unsure or self._is_unasked(written) else ()
 
     def _is_unasked(self, written: WrittenCall) -> bool:
@@ -184,7 +204,7 @@ class CallScreen:
         if tool in facts.named_tools or (names_verb(facts.request, tool) and not (others and alters(tool))):
             return False
         if is_remark(facts.request):
-            return True
+            return not (facts.awaits_a_value and facts.has_just_called(tool))
         return not facts.has_just_called(tool) and (
             adds(tool) or bool(others) or written.name_chance < _SURE_OF_THE_TOOL
         )
@@ -202,7 +222,12 @@ class CallScreen:
                 doubts.append(self._texts.doubtful_record.format(item=visible(describe(json_text(row)))))
                 if meant := match.meant_record():
                     screened.hint = self._texts.record_hint.format(item=json_text(meant))
+        if switch := contrary_switch(review):
+            doubts.append(self._texts.doubtful_value.format(parameter=visible(switch)))
+        for value in review.values:
+            if is_mostly_made_up(review, value):
+                doubts.append(self._texts.doubtful_value.format(parameter=visible(value.name)))
         corrected = intent.corrected_call(facts)
-        if corrected and corrected.call.name == tool.name and adds(tool):
+        if corrected and corrected.call.name == tool.name and makes_a_record(tool, facts.toolset.tools):
             doubts.append(self._texts.second_call.format(call=spell(corrected.call)))
         return doubts

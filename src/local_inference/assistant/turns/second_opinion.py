@@ -1,22 +1,23 @@
-"""Has the model try a call again, where its first one goes against the request's words or rests on old turns."""
+"""Has the model try a call again, where the request's words speak for another tool or the call rests on old turns."""
 
 import re
 
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import is_order, is_question, is_remark, ordered_verbs
+from local_inference.assistant.checks.moods import is_question, is_remark
 from local_inference.assistant.checks.origins import is_written
-from local_inference.assistant.checks.tool_kinds import adds, alters, changes, names_verb
+from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.screening import CallScreen, Screened
-from local_inference.assistant.turns.thresholds import NEEDED, NEEDED_TO_ASK
+from local_inference.assistant.turns.thresholds import NEEDED
 from local_inference.assistant.turns.wording import spell
-from local_inference.chat.tools import Tool
 
-# Below the first confidence a call is weak. One that was written without the history needs the second to replace it.
-_WEAK = 0.3
-_CONVINCING = 0.62
+# A call this sure gets no rival, and a rival needs this chance by the words.
+_SETTLED = 0.7
+_WORTH_A_TRY = 0.2
+_MOST_RIVALS = 2
+_IDLE = 0.8
 
 
 class SecondOpinion:
@@ -30,88 +31,51 @@ class SecondOpinion:
         self._facts = facts
         self._drafter = drafter
         self._screen = screen
-        self._favoured = [tool.name for tool in drafter.favoured]
 
     def best(self, first: Screened) -> Screened:
         """The `first` calls, or better ones. Only a model that tells its chances for each token is asked again."""
         certainty = first.draft.result.certainty
         if certainty is None or not certainty.tokens or first.refused or first.draft.shown:
             return first
-        best = self._among_favoured(first) or first
+        best = first
+        for names in self._rivals(first):
+            if (best.confidence or 0) >= _SETTLED:
+                break
+            rival = self._sort(self._drafter.write_rival(names, first.draft))
+            if rival and (rival.confidence or 0) > (best.confidence or 0):
+                best = rival
         best = self._without_history(best) or best
         if best is not first:
             self._editor.note_check("calls", "rewritten", spell(first.draft.calls[0]))
         return best
 
-    def _among_favoured(self, first: Screened) -> Screened | None:
+    def _rivals(self, first: Screened) -> list[list[str]]:
+        """The tools to choose from in each further try."""
         facts = self._facts
-        tool = first.tool(facts)
-        tried = {item.call.name for item in facts.own_calls}
-        names = [name for name in self._favoured if name not in tried]
-        if not names or any(call.name in self._favoured for call in first.draft.calls) or facts.deeds(facts.own_calls):
-            return None
-        # A reading does no harm, and may be the first step of a chain.
-        if not changes(tool) and _merit(first) >= _WEAK and tool.name not in tried:
-            return None
-        # A change that a question has not asked for counts for nothing, however sure the model is of it.
-        is_unasked = changes(tool) and is_question(facts.request) and not names_verb(facts.request, tool)
-        # Words mislead too, so they overrule no change that some of them bear out, but for a verb that it lacks.
-        is_borne_out = tool in self._drafter.plausible and not self._orders_another(tool)
-        if changes(tool) and is_borne_out and not is_unasked and not first.draft.result.error:
-            return None
-        draft = self._drafter.write_again(names, first.draft)
-        draft.is_favoured = True
-        second = self._sort(draft)
-        to_beat = _WEAK if is_unasked else max(_merit(first), _WEAK)
-        if second is None or _merit(second) <= to_beat:
-            return None
-        other = second.tool(facts)
-        # "Cancel my subscription" has the verb of a tool that deletes playlists, and nothing else of it.
-        has_its_object = other in facts.named_tools or any(number > 2 for number in facts.numbers)
-        if changes(other) and not (has_its_object or (second.lookups and self._orders_another(tool))):
-            return None
-        if changes(other) and not self._is_measured:
-            return None
-        gives_up_a_change = changes(tool) and not is_unasked and not changes(other)
-        return None if gives_up_a_change and _merit(first) >= NEEDED_TO_ASK else second
-
-    def _orders_another(self, tool: Tool) -> bool:
-        """Whether the request orders to remove or to block something, which `tool` does not do and another does."""
-        request = self._facts.request
-        others = [other for other in self._drafter.favoured if changes(other) and not (adds(other) or alters(other))]
-        verbs = " ".join(ordered_verbs(request))
-        return not names_verb(request, tool) and any(names_verb(verbs, other) for other in others)
+        if facts.deeds(facts.own_calls):
+            return []
+        route = self._drafter.route
+        tried = {call.name for call in (*first.draft.calls, *(item.call for item in facts.own_calls))}
+        likely = [tool for tool in route.ranked() if tool.name not in tried and route.chance_of(tool) >= _WORTH_A_TRY]
+        rivals = [[tool.name] for tool in likely[:_MOST_RIVALS] if self._is_measured or not changes(tool)]
+        readers = [tool.name for tool in route.ranked() if not changes(tool) and tool.name not in tried]
+        # Where the words point to no one tool, a question is still for one that reads.
+        is_for_a_reader = is_question(facts.request) and changes(first.tool(facts)) and route.chance_of_none < _IDLE
+        return rivals or ([readers] if is_for_a_reader and readers else [])
 
     def _without_history(self, first: Screened) -> Screened | None:
-        """Small models copy tools and values from earlier turns, and a call for the message alone shows that."""
+        """Small models copy values from earlier turns, and a call for the message alone shows that."""
         facts = self._facts
         if len(facts.snapshot.history) < 2 or facts.own_calls or is_remark(facts.request):
             return None
-        name = first.draft.calls[0].name
         carried = self._carried_over(first)
-        # Such a draft costs the engine its cache of the history, so a tool that the words bear out is spared it.
-        is_borne_out = first.tool(facts) in self._drafter.plausible and (first.confidence or 0) >= NEEDED
-        is_weak = _merit(first) < _WEAK and not is_borne_out
-        asks_for_something = is_question(facts.request) or is_order(facts.request)
-        if not ((is_weak and asks_for_something) or (carried and not is_weak)):
+        is_the_tool = self._drafter.route.favours(first.tool(facts)) or (first.confidence or 0) >= NEEDED
+        if not carried or not is_the_tool:
             return None
-        second = self._sort(self._drafter.write_again("auto" if is_weak else [name], first.draft, alone=True))
-        if second is None:
+        second = self._sort(self._drafter.write_alone(first.draft))
+        if second is None or (second.confidence or 0) < NEEDED:
             return None
-        if second.draft.calls[0].name == name and carried and self._improves_on(first, second, carried):
-            return second if _merit(second) >= _WEAK else None
-        is_better = is_weak and _merit(second) >= _CONVINCING and self._may_replace(first, second)
-        return second if is_better else None
-
-    def _may_replace(self, first: Screened, second: Screened) -> bool:
-        tool = second.tool(self._facts)
-        if changes(tool):
-            return (
-                self._is_measured
-                and tool.name in self._favoured
-                and (bool(second.lookups) or tool in self._facts.named_tools)
-            )
-        return is_question(self._facts.request) or (bool(self._facts.names) and not first.lookups)
+        return second if self._improves_on(first, second, carried) else None
 
     def _carried_over(self, screened: Screened) -> list[str]:
         """The ids and names of one change that are from earlier turns, while the request has words to spare."""
@@ -140,12 +104,6 @@ class SecondOpinion:
         if draft.is_lost or not draft.calls:
             return None
         return self._screen.sort(draft, self._drafter.confidences(draft))
-
-
-def _merit(screened: Screened) -> float:
-    """A call with a value that does not fit is more often the wrong call than the user's mistake."""
-    confidence = screened.confidence or 0.0
-    return confidence / 3 if screened.draft.result.error else confidence
 
 
 def _form(key: str) -> str:

@@ -6,23 +6,21 @@ from local_inference.assistant.checks.moods import (
     asks_for_abilities,
     has_several_parts,
     is_question,
-    is_remark,
     takes_back,
 )
-from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, forbids, names_verb
 from local_inference.assistant.turns.screening import Screened
-from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
 
-NEEDED = 0.2
-NEEDED_AFTER_A_CLAIM = 0.1
+NEEDED = 0.4
+NEEDED_AFTER_A_CLAIM = 0.25
 """For a call whose result the model would otherwise make up."""
-NEEDED_TO_ASK = 0.12
-"""For a call that lacks a value, and so only leads to a question or a lookup."""
-_NEEDED_IF_ORDERED = 0.04
-_NEEDED_UNBIDDEN = 0.6
-_NEEDED_AGAINST_THE_WORDS = 0.97
+# For a call that the message has the verb of, and that only leads to a question or a lookup, or for a correction.
+_NEEDED_IF_ORDERED = 0.15
+# For a reading, a lookup or a question.
+_NEEDED_IF_HARMLESS = 0.33
+_NEEDED_AFTER_A_REMARK = 0.7
+_NEEDED_AGAINST_THE_WORDS = 0.995
 
 
 def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
@@ -37,24 +35,15 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     is_taken_back = takes_back(request) and changes(tool) and not (is_ordered or facts.has_values or corrected)
     if asks_for_abilities(request) or (is_taken_back and tool not in facts.named_tools):
         return _NEEDED_AGAINST_THE_WORDS
-    # "Hi, early start today" has a date, which is no reason to read anything.
-    is_idle = facts.is_chat or (is_remark(request) and not facts.numbers and not changes(tool))
-    # "I am curious about films by Leitch" is a statement that asks.
-    looks_up_a_name = not changes(tool) and facts.names & terms(json_text(screened.draft.calls[0].arguments))
-    is_chat = is_idle and not corrected and not looks_up_a_name
-    # Where no tool only reads, as with one that runs commands, a question has no other to go to.
-    has_a_reader = not all(map(changes, facts.toolset.tools))
-    questions_a_change = is_question(request) and changes(tool) and has_a_reader
-    if (is_chat or questions_a_change) and not is_ordered and not screened.lookups:
-        if must_ask or any(step.doubts for step in screened.steps):
-            return _NEEDED_AGAINST_THE_WORDS
-        if tool not in facts.named_tools:
-            return _NEEDED_UNBIDDEN
+    # Who only remarks or asks to know something is not asked about a change.
+    is_idle = (facts.is_chat or is_question(request)) and changes(tool) and not (is_ordered or corrected)
+    if is_idle and (must_ask or any(step.doubts for step in screened.steps)):
+        return _NEEDED_AGAINST_THE_WORDS if is_question(request) else _NEEDED_AFTER_A_REMARK
     if corrected and corrected.call.name == tool.name and facts.has_values:
         return _NEEDED_IF_ORDERED
-    if screened.lacking and not questions_a_change:
-        return _NEEDED_IF_ORDERED if is_ordered else min(usual, NEEDED_TO_ASK)
-    return usual
+    if screened.lacking and is_ordered and not is_question(request):
+        return _NEEDED_IF_ORDERED
+    return usual if changes(tool) and screened.steps else min(usual, _NEEDED_IF_HARMLESS)
 
 
 def _is_one_deed_too_many(tool: Tool, facts: Facts) -> bool:

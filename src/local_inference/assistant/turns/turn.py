@@ -2,8 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from local_inference.assistant.checks.consent import read_answer
+from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.intent import confirms_with_a_reason
 from local_inference.assistant.checks.tool_kinds import verbs_of
 from local_inference.assistant.conversation import call_steps, loose_ends
 from local_inference.assistant.conversation.editor import ConversationEditor
@@ -174,6 +177,9 @@ class Turn:
         tool = self._toolset.by_name.get(waiting.call.name)
         verbs = " ".join(verbs_of(tool.description)) if tool else ""
         answer = read_answer(text, waiting.call, self._texts, f"{request} {waiting.text} {verbs}")
+        facts = Facts(text, datetime.now(), self._editor.now, self._toolset, self._settings.system)
+        if answer != "no" and confirms_with_a_reason(waiting.call, facts):
+            answer = "yes"
         if answer not in ("yes", "no"):
             return None
         self._editor.note_check("answers", answer, text)
