@@ -2,6 +2,7 @@
 
 import json
 from datetime import date
+from pathlib import Path
 
 from plain_loop import run_call
 
@@ -10,6 +11,8 @@ from local_inference.assistant import CallItem
 from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.core.exact_json import map_scalars
 from local_inference.testing.conversations.patterns import spellings
+
+TUNING_APPS = Path(__file__).parent / "apps/tuning"
 
 
 def concrete(arguments):

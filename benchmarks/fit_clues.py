@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from app_examples import run_example, wanted_tools
+from app_examples import TUNING_APPS, run_example, wanted_tools
 from single_requests import load_split
 
 from local_inference import Message, Tool
@@ -25,7 +25,6 @@ from local_inference.testing.conversations.app import load_app
 from local_inference.testing.conversations.labels import read_conversations
 from local_inference.testing.conversations.play import start_app
 
-APPS = Path(__file__).parent / "apps/tuning"
 WEIGHTS = Path(clues.__file__).with_name("clue_weights.json")
 BFCL = "BFCL"
 RIDGE = 1.5
@@ -125,7 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--save", action="store_true", help=f"write the package's {WEIGHTS.name}")
     arguments = parser.parse_args()
-    examples = [each for path in sorted(APPS.glob("*.jsonl")) for each in app_examples(path)]
+    examples = [each for path in sorted(TUNING_APPS.glob("*.jsonl")) for each in app_examples(path)]
     examples += bfcl_examples()
     names = list(dict.fromkeys(name for each in examples for found in each.clues for name in found))
     cross_validate(examples, names)

@@ -20,6 +20,12 @@ PAY = ToolCall("pay", {"amount": 20})
             "sì sì, cancellalo",
             "Certo, procedi pure",
         ),
+        *("Yes, I've made up my mind", "yup, never needed it", "That's right, she has the flu", "yes that works"),
+        *(
+            "Yes, he's definitely not coming",
+            "I'm sure, I don't want it",
+            "Yes, I understand. Please go ahead.",
+        ),
     ],
 )
 def test_a_yes_in_the_users_own_words_runs_the_call(checked, clinic, answer):
@@ -65,12 +71,27 @@ def test_a_no_in_the_users_own_words_declines_without_the_model(checked, clinic,
             "I'm fine thanks",
         ),
         *("Did you do it", "delete the other", "да нет"),
+        *(
+            "yes, I'm not sure",
+            "Yes, I will ask my wife",
+            "yeah, I was wrong",
+            "yes, I changed my mind",
+            "yes, I don't",
+        ),
+        *("ok, I need to ask first", "Yes, it should be Friday", "yes, she wants another", "yes, it is Tom's"),
     ],
 )
 def test_anything_unclear_never_runs_the_call(checked, clinic, answer):
     assistant = checked(DELETE, DELETE, DELETE)
     assistant.send("Delete visit 71")
     assistant.send(answer)
+    assert not clinic.done
+
+
+def test_a_yes_whose_reason_describes_another_record_does_not_run_the_call(checked, clinic):
+    assistant = checked(ToolCall("list_visits", {}), "Two.", DELETE, DELETE, DELETE)
+    for message in ("List my visits", "Delete visit 71", "Yes, it is the dermatologist"):
+        assistant.send(message)
     assert not clinic.done
 
 

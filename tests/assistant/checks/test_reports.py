@@ -146,3 +146,33 @@ def test_no_part_of_a_false_sentence_is_streamed_wherever_the_pieces_fall(checke
 
 def test_the_check_can_be_turned_off(checked):
     assert checked("I have paid.", checks=Checks(reports=False)).send("Pay 20").reply == "I have paid."
+
+
+@pytest.mark.parametrize(
+    ("message", "claim"),
+    [
+        ("Pay 20 into my pension fund", "I have paid 20 into your pension fund."),
+        ("Pay 20 for both", "Both have been paid."),
+        ("Swap the payment for one of 20", "I have switched the payment to 20."),
+    ],
+)
+def test_a_deed_is_not_told_as_more_than_its_call_did(checked, message, claim):
+    assert checked(PAY, claim, PAY).send(message).reply.startswith("I ran pay(amount=20)")
+
+
+def test_one_record_is_not_told_as_if_it_were_the_whole_list(checked):
+    script = [ToolCall("list_visits", {}), "You see the cardiologist."]
+    assert "dermatologist" in checked(*script).send("What visits have I got?").reply
+    assert "dermatologist" not in checked(*script).send("Which visit is the dearest?").reply
+
+
+@pytest.mark.parametrize("babble", ["I have access to the following tools.", '{"city": "Rome", "count": 310}'])
+def test_a_reply_that_recites_its_prompt_or_raw_data_is_replaced(checked, babble):
+    outcome = checked(ToolCall("get_pollen", {"city": "Rome"}), babble).send("Pollen in Rome?")
+    assert outcome.reply == 'I ran get_pollen(city="Rome"), which gave: city: Rome, count: 310.'
+
+
+def test_a_refused_question_of_knowledge_is_put_again_without_the_tools(checked):
+    assistant = checked("I cannot look that up.", "I cannot look that up.", "Magnetic resonance imaging.")
+    assert assistant.send("What does MRI stand for?").reply == "Magnetic resonance imaging."
+    assert "get_pollen" not in assistant.engine.prompts[-1]

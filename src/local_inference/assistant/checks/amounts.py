@@ -19,12 +19,22 @@ _ARTICLE = re.compile(r"(?i)\b(?:an?|un[oa]?) (\w+(?: \w+)?)")
 
 
 def is_a_step(review: Review, value: Value) -> bool:
-    """Whether a tool that sets a level has been given the step to it: a price of 2 for "raise it by 2"."""
+    """Whether a tool that sets a level has the step to it, or the old one: 2 for "raise it by 2"."""
     declared = f"{review.tool.name} {value.name} {review.schema_of(value.name).get('description', '')}"
     if not alters(review.tool) or terms(declared) & _STEPS - terms("change") or value.number is None:
         return False
     matching = [said for said in review.facts.said_numbers if value.number in said.values]
-    return bool(matching) and all(_is_relative(said, review.facts.request) for said in matching)
+    if matching:
+        return all(_is_relative(said, review.facts.request) for said in matching)
+    has_a_step = any(_is_relative(said, review.facts.request) for said in review.facts.said_numbers)
+    return has_a_step and _is_unchanged(review, value)
+
+
+def _is_unchanged(review: Review, value: Value) -> bool:
+    """Whether the newest record that the call names has this value already."""
+    texts = [str(other.value).casefold() for other in review.values if isinstance(other.value, str)]
+    rows = [row for row in review.facts.rows if any(str(cell).casefold() in texts for cell in row.values())]
+    return bool(rows) and value.value in rows[-1].values()
 
 
 def _is_relative(said: SaidNumber, request: str) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from local_inference.assistant.checks import amounts, choices, moments, origins, subjects
 from local_inference.assistant.checks.glosses import without_glosses
-from local_inference.assistant.checks.intent import is_from_request
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
@@ -86,7 +85,7 @@ def _is_wanted_anew(review: Review, value: Value) -> bool:
         return not facts.moments
     if value.number is not None:
         return not facts.has_values and not re.search(r"(?i)\bone\b", facts.request)
-    return not is_from_request(value, facts)
+    return facts.request_terms.isdisjoint(terms(str(value.value)))
 
 
 def _miscopied_word(review: Review, value: Value) -> str:

@@ -3,8 +3,9 @@
 import json
 import logging
 import math
+import statistics
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
@@ -81,6 +82,7 @@ class Trial:
 
     is_right: bool
     signals: Signals
+    weight: float = 1.0
 
 
 def calibration_for(info: EngineInfo) -> Calibration:
@@ -143,26 +145,34 @@ def run_trials(model: ChatModel, progress: Callable[[int, int], object] | None =
 
 
 def fit(trials: list[Trial]) -> Calibration:
-    """Logistic regression, held near the cautious weights so that a few requests cannot give it odd ones."""
-    import numpy as np  # An assistant that only reads its calibration starts sooner without it.
-
+    """Held near the cautious weights, so that a few requests cannot give it odd ones."""
     right = [trial.signals.odds for trial in trials if trial.is_right]
     if not right or len(right) == len(trials):
         raise GenerationError("This model cannot be calibrated: it wrote no right call, or no wrong one.")
+    weighted = [replace(trial, weight=_RIGHT_CALL_WEIGHT) if trial.is_right else trial for trial in trials]
+    lowest, highest = _LEAST_ODDS
+    least_odds = max(lowest, min(min(right) - _ODDS_MARGIN, highest))
+    weights = regress(weighted, CAUTIOUS.weights, _RIDGE)
+    return Calibration(weights, round(least_odds, 2), round(statistics.median(right), 2))
+
+
+def regress(trials: list[Trial], prior: Signals, ridge: float) -> Signals:
+    """Logistic regression, with weights that are drawn to the `prior` ones as firmly as `ridge` says."""
+    import numpy as np  # An assistant that only reads its calibration starts sooner without it.
+
     signals = np.array([astuple(trial.signals) for trial in trials])
     labels = np.array([trial.is_right for trial in trials], float)
-    prior = np.array(astuple(CAUTIOUS.weights), float)
-    counts = np.where(labels, _RIGHT_CALL_WEIGHT, 1.0)
-    # The odds are held as firmly as the other signals, for their wider range. The constant differs most among models.
-    pull = np.array([_RIDGE * 30, *[_RIDGE] * (len(prior) - 2), 1.0])
-    weights = np.zeros_like(prior)
+    counts = np.array([trial.weight for trial in trials])
+    start = np.array(astuple(prior), float)
+    # The odds have a wider range than the other signals, and the constant differs most among models.
+    pull = ridge * np.array([5, *[1] * (len(start) - 2), 0.1])
+    weights = np.zeros_like(start)
     for _ in range(_NEWTON_STEPS):
         chances = (1 + np.tanh(signals @ weights / 2)) / 2
-        slope = signals.T @ (counts * (chances - labels)) + pull * (weights - prior)
+        slope = signals.T @ (counts * (chances - labels)) + pull * (weights - start)
         curvature = (signals.T * counts * chances * (1 - chances)) @ signals + np.diag(pull)
         weights -= np.linalg.solve(curvature, slope)
-    least_odds = float(np.clip(min(right) - _ODDS_MARGIN, *_LEAST_ODDS))
-    return Calibration(Signals(*weights.round(3).tolist()), round(least_odds, 2), round(float(np.median(right)), 2))
+    return Signals(*weights.round(2).tolist())
 
 
 def _labelled_requests() -> Iterator[tuple[list[dict[str, Any]], list[dict[str, Any]], str | None]]:

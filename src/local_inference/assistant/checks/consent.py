@@ -41,6 +41,7 @@ _NO_ANSWER = re.compile(r"(?:is|do (?:i|you)|yeah right|so that)\b")
 _COURTESIES = word_set(
     "please thanks thank you her him in put place "
     "it that this them the my is s i do want let to for me and now right away then "
+    "quick quickly asap "
     "just so very looks sounds seems ahead over through off out up with thing indeed really go goes oh ah well one "
     "rid get of cheers grazie mille per favore piacere pure subito cosi e il lo la l mio mia tutto allora dai "
     "ora adesso"

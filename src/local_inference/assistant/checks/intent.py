@@ -31,6 +31,7 @@ from local_inference.assistant.checks.tool_kinds import (
     subject_of,
 )
 from local_inference.assistant.conversation.items import CallItem
+from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
@@ -125,10 +126,17 @@ def corrected_call(facts: Facts) -> CallItem | None:
     return done[-1] if done and corrects(facts.request) else None
 
 
+def is_plainly_for(tool: Tool, facts: Facts) -> bool:
+    """Whether the request has the verb and the subject of the tool's name, or there is no other tool to mean."""
+    subject = subject_of(tool)
+    has_its_words = names_verb(facts.request, tool) and (not subject or bool(facts.request_terms & subject))
+    return has_its_words or len(facts.toolset.tools) == 1
+
+
 def speaks_of(written: WrittenCall, facts: Facts) -> bool:
     """Whether the request has anything of a call: its tool, its verb, a value or a record, or goes on from one like it.
 
-    A model that is made to call will write something, so a change needs at least this much.
+    A small model calls on any message, so a change needs at least this much.
     """
     tool = facts.toolset.by_name[written.call.name]
     if tool in facts.named_tools or names_verb(facts.request, tool) or is_agreement(facts.request):
@@ -163,7 +171,7 @@ def is_from_request(value: Value, facts: Facts) -> bool:
     if value.moment(facts.now):
         return bool(facts.moments or facts.numbers)
     if value.number is not None:
-        return bool(facts.numbers)
+        return follows_from(value.number, facts.numbers, facts.known_numbers)
     text = str(value.value)
     is_named_record = any(
         is_written(text, json_text(row)) and terms(json_text(row)) & facts.request_terms for row in facts.rows

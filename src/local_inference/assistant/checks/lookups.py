@@ -37,7 +37,8 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
 def sought_terms(value: Value, tool: Tool) -> frozenset[str]:
     """The terms for the kind of thing that `value` stands for."""
     if value.kind == "id":
-        return (terms(value.name) | subject_of(tool)) - _ID_WORDS
+        # A bare `number` is of whatever the tool's description speaks of.
+        return (terms(value.name) - _ID_WORDS or terms(tool.description)) | subject_of(tool) - _ID_WORDS
     if value.kind == "name" and wants_an_email(tool):
         return terms("email contact")
     if value.kind == "address":

@@ -71,7 +71,7 @@ _ABILITIES = re.compile(
     r"|\bcosa (?:sai|puoi) fare(?: per me)?$"
 )
 _KNOWLEDGE = re.compile(
-    r"\b(?:stands? for|what does [\w ]+ mean|meaning of|how (?:do|would) (?:you|i) (?:say|spell|pronounce)"
+    r"\b(?:stands? for|what does [\w ]+ means?|meaning of|how (?:do|would) (?:you|i) (?:say|spell|pronounce)"
     r"|difference between|tips?|advice|capital of|who (?:wrote|invented|painted|discovered)"
     r"|what (?:s|is) (?:an? |the (?:name|word|term) for)|what (?:s|is|are) an? [\w ]+ called"
     r"|how many \w+ (?:are )?(?:there )?(?:in|has|does) (?:an?|one|two|three)|joke|are you an?|who are you"
@@ -82,7 +82,8 @@ _GOING_ON = re.compile(
 )
 _CORRECTION = re.compile(
     r"\b(?:oops|whoops|sorry|i meant?|actually|instead|rather|make (?:it|that)|my (?:bad|mistake)|correction"
-    r"|(?:swap|switch|change) (?:it|that)|anzi|invece|scusa|intendevo|facciamo)\b|^(?:(?:oh|ah|ugh|hm+) )?no\b"
+    r"|(?:swap|switch|change) (?:it|that)|it should (?:be|have been)"
+    r"|anzi|invece|scusa|intendevo|facciamo)\b|^(?:(?:oh|ah|ugh|hm+) )?no\b"
 )
 _PART_END = re.compile(r"(?i),? (?:and then|and also|and|then|e poi|e|poi) |[.;?!] +")
 _MOST_PARTS = 4

@@ -37,7 +37,7 @@ _NEGATIVE = re.compile(
     r"(?i)[-−–]|\b(?:minus|negative|below|down|less|fewer|lower|back|ago|earlier|reduce|decrease|subtract|remove|take"
     r"|used|sold|spent|lost|west|south|meno|sotto|togli)\b"
 )
-_ONE = re.compile(r"(?i)\b(?:1|uno|sol[oa]|prim[oa]|nott[ei]|persona|giorno)\b|\buna\W*$")
+_ONE = re.compile(r"(?i)\b(?:1|one|uno|sol[oa]|prim[oa]|nott[ei]|persona|giorno)\b|\buna\W*$")
 _SURE = 0.8
 _LIKELY = 0.3
 _LONGEST_MOMENT = 40
@@ -180,12 +180,12 @@ def time_of(moment: Moment) -> time | None:
 def _is_known_number(number: Decimal, value: Value, facts: Facts) -> bool:
     if number < 0 and not _NEGATIVE.search(facts.request) and number not in facts.known_numbers:
         return False
-    if number == 1 and value.is_a_count and not any(map(str.isdigit, facts.request)):
+    if number == 1 and value.is_a_count and not _ONE.search(facts.request):
         return _SEVERAL.isdisjoint(words(facts.request))
     # The Italian article is also the number, which it means only before the thing that is counted.
     if number == 1 and is_italian(facts.request) and not _ONE.search(facts.whole_request):
-        return value.is_a_count or bool(terms(value.name) & facts.request_terms)
-    if follows_from(number, facts.numbers, facts.known_numbers) or (number == 1 and value.is_a_count):
+        return bool(terms(value.name) & facts.request_terms)
+    if follows_from(number, facts.numbers, facts.known_numbers):
         return True
     # A tool's 13.700000000000001 is the model's 13.7.
     is_small = number == int(number) and abs(number) <= _SMALL

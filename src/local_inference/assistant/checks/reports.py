@@ -147,6 +147,8 @@ class ReportGate:
             or (len(sentence) > _SHORTEST_COPY and self.passed.count(sentence) > 1)
         ):
             return "babble"
+        if not self.passed and sentence.rstrip().endswith("?") and facts.own_calls and self._is_copied(sentence):
+            return "babble"
         for deed in deeds.told_deeds(sentence, facts):
             if not deeds.is_borne_out(deed, self._done, facts) and not (
                 self._recalls and deeds.is_recalled(deed, facts)

@@ -14,6 +14,9 @@ from local_inference.assistant.language.numbers import SaidNumber, find_numbers
 _PROPER_NAME = re.compile(
     r"(?<=[a-z,] )[A-Z][a-z]{2,}|^[A-Z][a-z]{2,}(?=['’]s| (?:is|was|has|can|will|would|wants|needs|just|said|called)\b)"
 )
+_ONE_AS_A_PRONOUN = re.compile(
+    r"(?i)\b(?:the|that|this|new|other|another|which) (?:(?!to |by |for |at )\w+ )?(?P<one>one)\b"
+)
 _CODE = re.compile(r"\b[A-Z]+-?\d+\b|\b\d+[A-Z]\b|\b[A-Z]+-[A-Z]+\b")
 
 
@@ -47,9 +50,10 @@ class RequestFacts:
     @cached_property
     def said_numbers(self) -> list[SaidNumber]:
         """The numbers in the request, but for those in its dates and times."""
-        # Otto is somebody, and not the Italian for 8.
-        names = {name.start() for name in _PROPER_NAME.finditer(self.request)}
-        numbers = [number for number in find_numbers(self.request) if number.start not in names]
+        # Otto is somebody and not the Italian for 8, and "the blue one" counts nothing.
+        others = {name.start() for name in _PROPER_NAME.finditer(self.request)}
+        others |= {pronoun.start("one") for pronoun in _ONE_AS_A_PRONOUN.finditer(self.request)}
+        numbers = [number for number in find_numbers(self.request) if number.start not in others]
         return [number for number in numbers if not self._is_in_a_moment(number.start)]
 
     @cached_property

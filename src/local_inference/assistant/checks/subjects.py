@@ -10,7 +10,7 @@ from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.language.plain_words import words
 
-_CAPITALIZED = re.compile(r"[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)*")
+_CAPITALIZED = re.compile(r"^[A-Z][a-zà-ÿ]+|(?<= )[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)*")
 
 
 def is_no_name(review: Review, value: Value) -> bool:

@@ -60,6 +60,9 @@ _NAMES_A_RESULT = re.compile(
     r"(?:the|all|every|today s|your|who|which|whether|says? (?:whether|which|what|how)) "
     r"(?!(?:\w+ )?(?:function|tool|api|endpoint|method|command|action)\b)"
 )
+_RESULT_AS_A_NAME = re.compile(
+    r"(?:my|all|recent|upcoming|pending|overdue|available|unpaid|unread|todays?|\w{3,}[^e]ed) \w+(?: \w+)?"
+)
 _BEFORE_A_NOUN = word_set("the my our your his their")
 _TOOLS_OF_A_KEY = 3
 _REMOVING = word_set("delete erase elimina cancella cancel annulla")
@@ -89,7 +92,7 @@ def changes(tool: Tool) -> bool:
     description = words(tool.description[:40])
     if _DEED_IN_A_READERS_WORD.match(" ".join(name)):
         return not description or description[0] == verb or description[0] not in _READING
-    if _READING.intersection(name):
+    if _READING.intersection(name) or _RESULT_AS_A_NAME.fullmatch(" ".join(name)):
         return False
     if _NAMES_A_RESULT.match(" ".join(description)):
         return not terms(" ".join(_CHANGING)).isdisjoint(terms(tool.description.partition(". ")[0]))
@@ -168,7 +171,7 @@ def key_parameters(tool: Tool, tools: Sequence[Tool]) -> set[str]:
 
     So does one that several tools take first, and that is a whole number or that such a tool speaks of.
     """
-    finders = [other for other in tools if _first_word(other.name) in _FINDING and other.name != tool.name]
+    finders = [other for other in tools if _is_a_finder(other) and other.name != tool.name]
     listed = frozenset[str]().union(*map(subject_of, finders))
     if adds(tool):
         listed -= subject_of(tool)
@@ -179,7 +182,7 @@ def key_parameters(tool: Tool, tools: Sequence[Tool]) -> set[str]:
     described = terms(" ".join(finder.description for finder in finders))
     firsts = [name for other in tools for name in other.parameters.get("required", ())[:1]]
     common = [name for name in plain if firsts.count(name) >= _TOOLS_OF_A_KEY]
-    shared = {name for name in common if terms(name) <= described or '"integer"' in json_text(properties[name])}
+    shared = {name for name in common if terms(name) <= described or _is_a_number(name, properties[name])}
     return shared | {name for name in plain if terms(name) <= listed}
 
 
@@ -193,6 +196,16 @@ def parameter_kind(name: str) -> ParameterKind:
             if word in known and (word != "to" or len(parts) == 1):
                 return kind
     return "other"
+
+
+def _is_a_number(name: str, schema: object) -> bool:
+    return name == "number" or '"integer"' in json_text(schema)
+
+
+def _is_a_finder(tool: Tool) -> bool:
+    verb = _first_word(tool.name)
+    gives_many = verb in ("get", "show") and tool.name.endswith("s") and not tool.parameters.get("required")
+    return verb in _FINDING or gives_many
 
 
 def _first_word(text: str) -> str:

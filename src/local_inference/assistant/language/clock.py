@@ -86,6 +86,11 @@ def _minutes_first(phrase: Phrase) -> Reading | None:
     return Reading(times=_times(phrase, minutes if phrase["way"] == "past" else -minutes))
 
 
+def _british_half(phrase: Phrase) -> Reading | None:
+    """In Britain, "half ten" is half past ten."""
+    return Reading(times=_times(phrase, 30)) if phrase["part"] or phrase.precedes(NOT_A_COUNT) else None
+
+
 def _start_of_span(phrase: Phrase) -> Reading | None:
     """The 2 of "from 2 to 4pm", which is the last such time before the end."""
     if not phrase["dash"] and not phrase.follows("from|at"):
@@ -112,4 +117,5 @@ RULES = (
         rf"(?P<at>at )?(?P<minutes>{_SPOKEN}) (?P<unit>minute )?(?:- )?(?P<way>past|to) {_HOUR} {_SUFFIX}",
         _minutes_first,
     ),
+    Rule(rf"(?P<at>at )?half (?P<hour>[1-9]|1[0-2]) {_SUFFIX}", _british_half),
 )

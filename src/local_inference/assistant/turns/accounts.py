@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from local_inference.assistant.checks.facts import Facts, has_failed, read_json
 from local_inference.assistant.checks.moods import is_question
@@ -51,9 +52,9 @@ def is_untold(item: CallItem, answer: str, facts: Facts) -> bool:
 
 def _tells_only_one(item: CallItem, answer: str, facts: Facts) -> bool:
     """Whether a question asks for all of a list, and the answer has one of its records, as if there were no more."""
-    rows = read_json(item.result)
+    rows = _rows_of(read_json(item.result))
     tool = facts.toolset.by_name.get(item.call.name)
-    if tool is None or not isinstance(rows, list) or len(rows) < 2 or not is_question(facts.request):
+    if tool is None or len(rows) < 2 or not is_question(facts.request):
         return False
     asked = f"{tool.name} {tool.description} {json_text(item.call.arguments)} {facts.date_words} {_OPEN_QUESTION}"
     if facts.request_terms - terms(asked):
@@ -73,6 +74,16 @@ def _result(item: CallItem, texts: Texts) -> str:
     value = read_json(item.result)
     result = item.result
     if value is not None:
-        rows = value if isinstance(value, list) else [value]
-        result = "; ".join(describe(json_text(row)) for row in rows) or texts.result_empty
+        result = "; ".join(describe(json_text(row)) for row in _rows_of(value)) or texts.result_empty
     return visible(shorten(result, _SHOWN_RESULT, texts)).rstrip(".")
+
+
+def _rows_of(result: Any) -> list[Any]:
+    """The items of a list, also of one that an object holds, as in `{"total": 2, "orders": [...]}`."""
+    if not isinstance(result, dict):
+        return result if isinstance(result, list) else [result]
+    lists = [key for key, part in result.items() if isinstance(part, list) and part and isinstance(part[0], dict)]
+    if len(lists) != 1:
+        return [result]
+    rest = {key: part for key, part in result.items() if key != lists[0]}
+    return [*result[lists[0]], rest] if rest else result[lists[0]]

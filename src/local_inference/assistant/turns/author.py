@@ -60,7 +60,7 @@ class Author:
         if draft.fault in ("babble", "needless_refusal") and not self._facts.own_calls:
             self.drafter.retire(draft)
             return self._answer(self.drafter.write_in_words())
-        if draft.is_faulty and not any(map(has_failed, self._facts.own_calls)):
+        if draft.fault not in (None, "babble") and not any(map(has_failed, self._facts.own_calls)):
             return self._call_instead(draft)
         return self._answer(draft)
 
@@ -143,11 +143,15 @@ class Author:
         confidences = self.drafter.confidences(draft, self._setup.calibration.usual_odds)
         return self._screen.sort(draft, confidences, trusts=True)
 
+    def _sort_again(self, draft: Draft, first: Screened) -> Screened:
+        """A call that the model had to write again is no surer than it was at `first`."""
+        return self._screen.sort(draft, [first.confidence] * len(draft.calls), trusts=draft.is_chosen)
+
     def _go_ahead(self, screened: Screened) -> Screened:
         """The calls go ahead, or what they lack is looked up, or the user is asked for it."""
         if screened.draft.is_capped and screened.steps:
             whole = self.drafter.write_whole(screened.draft)
-            screened = self._screen.sort(whole, self.drafter.confidences(whole), trusts=True)
+            screened = self._sort_again(whole, screened)
         screened = self._write_with_hint(screened) or self._look_up(screened) or screened
         self._screen.record(screened)
         return screened
@@ -159,7 +163,7 @@ class Author:
             return None
         self.drafter.retire(screened.draft)
         draft = replace(self.drafter.write(names, screened.hint), is_chosen=screened.draft.is_chosen)
-        again = self._screen.sort(draft, [screened.confidence] * len(draft.calls), trusts=draft.is_chosen)
+        again = self._sort_again(draft, screened)
         doubts = {doubt for step in again.steps for doubt in step.doubts} - {self._texts.unsure}
         if not again.steps or again.draft.result.error or doubts:
             return None
@@ -221,17 +225,22 @@ class Author:
         if draft.gate and own_calls and is_untold(own_calls[-1], draft.result.text, self._facts):
             self._editor.note_check("reports", "result_added", spell(own_calls[-1].call))
             self._editor.remark(account_of(own_calls[-1:], self._texts))
-        if draft.gate and done and not denies(draft.result.text):
-            for part in self._open_parts():
-                if orders_a_deed(part.text):
-                    self._editor.note_check("reports", "part_left", part.text)
-                    self._editor.remark(self._texts.part_left.format(part=visible(part.text.strip(" .!?"))))
+        if draft.gate and not denies(draft.result.text):
+            self._tell_of_open_parts()
         if draft.gate and asks_for_abilities(self._facts.request):
             self._editor.remark(abilities_if_untold(self.drafter.tools, draft.result.text, self._texts))
         return Screened(draft)
 
+    def _tell_of_open_parts(self) -> None:
+        """After one deed, the user would take the others that they ordered to be done too."""
+        for part in self._open_parts() if self._facts.deeds(self._facts.own_calls) else ():
+            if orders_a_deed(part.text):
+                self._editor.note_check("reports", "part_left", part.text)
+                self._editor.remark(self._texts.part_left.format(part=visible(part.text.strip(" .!?"))))
+
     def _account(self) -> Screened:
         """The deeds, the failures and the last round. A lookup on the way to them is of no interest."""
+        self._tell_of_open_parts()
         calls = self._facts.own_calls
         last_round = self._editor.rounds()[-1] if calls else []
         told = [item for item in calls if item in last_round or has_failed(item) or self._facts.deeds([item])]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from local_inference.assistant.checks.calibration import Calibration
-from local_inference.assistant.checks.confidence import WrittenCall, written_calls
+from local_inference.assistant.checks.confidence import Signals, WrittenCall, written_calls
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.intent import awaits_its_deed
 from local_inference.assistant.checks.moments import with_days_spelled_out
@@ -154,12 +154,14 @@ class Drafter:
         certainty = draft.result.certainty
         if certainty is None:
             return [None] * len(draft.calls)
+        signals = self.signals(draft, certainty.odds if odds is None else odds, earlier)
+        return [each.confidence(self._setup.calibration.weights) for each in signals]
+
+    def signals(self, draft: Draft, odds: float, earlier: str) -> list[Signals]:
         route = self.route
         if earlier:
             route = Route(f"{earlier} {self._facts.request}", self._messages, self.tools, self._facts.now)
-        odds = certainty.odds if odds is None else odds
-        signals = [call.signals(odds, route, self._messages) for call in self._written(draft)]
-        return [each.confidence(self._setup.calibration.weights) for each in signals]
+        return [call.signals(odds, route, self._messages) for call in self._written(draft)]
 
     def _written(self, draft: Draft) -> list[WrittenCall]:
         calls = written_calls(replace(draft.result, tool_calls=draft.calls), self._setup.toolset.tools)

@@ -5,38 +5,25 @@ from typing import NamedTuple
 
 from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.arguments import describe_missing, review_arguments
-from local_inference.assistant.checks.choices import contrary_switch, is_mostly_made_up
 from local_inference.assistant.checks.confidence import WrittenCall, written_calls
 from local_inference.assistant.checks.consent import is_refusal, read_answer
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.lookups import lookups_for
-from local_inference.assistant.checks.moods import is_question, is_remark
 from local_inference.assistant.checks.options import Checks
-from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.tool_kinds import (
-    adds,
-    alters,
     changes,
-    has_readers,
-    is_surely_a_change,
-    makes_a_record,
-    names_verb,
 )
 from local_inference.assistant.conversation.editor import ConversationEditor
-from local_inference.assistant.conversation.items import describe
 from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.language.plain_words import words
+from local_inference.assistant.turns import suspicions
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.wording import spell, visible
+from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
-
-# A change with less confidence than this is made only after a yes.
-_NEEDED_UNASKED = 0.6
-_SURE_OF_THE_TOOL = 0.6
-_CERTAIN_OF_THE_TOOL = 0.95
 
 
 class WaitingCall(NamedTuple):
@@ -81,6 +68,8 @@ class CallScreen:
 
     def sort(self, draft: Draft, confidences: list[float | None], *, trusts: bool = False) -> Screened:
         """Sort the draft's calls. Unless it `trusts` them, an unsure change waits for a yes. Nothing is recorded."""
+        if self._checks.arguments and self._are_misfits_made_up(draft):
+            draft.result = replace(draft.result, tool_calls=draft.calls, rejected_calls=(), error=None)
         screened = Screened(draft, next(iter(confidences), None))
         confidence_of = dict(zip((call.id for call in draft.calls), confidences, strict=False))
         if not draft.result.tool_calls:
@@ -149,6 +138,19 @@ class CallScreen:
                 names = ", ".join(describe_missing(screened.lacking[0], self._texts))
                 screened.remembered = self._texts.asked_for.format(parameters=names)
 
+    def _are_misfits_made_up(self, draft: Draft) -> bool:
+        """Whether a call was refused only for values that are the model's own, and so are to be asked for or mended."""
+        error = draft.result.error
+        if not isinstance(error, ToolArgumentsError) or not error.misfits or len(draft.calls) != 1:
+            return False
+        (written,) = written_calls(replace(draft.result, tool_calls=draft.calls), self._facts.toolset.tools)
+        review = Review(written.call, written.values, [], self._facts)
+        review_arguments(review, self._editor.work.message)
+        # A text may be the user's wish in other words, and then the rule is what they need to hear.
+        unsaid = [value for value in review.missing if not isinstance(value.value, str) and not self._facts.numbers]
+        settled = {value.name for value in (*unsaid, *review.mended)}
+        return all(misfit.path in settled for misfit in error.misfits)
+
     def _record_amendments(self, review: Review) -> None:
         tool = review.tool
         for value in review.mended:
@@ -172,62 +174,15 @@ class CallScreen:
     def _doubts(
         self, written: WrittenCall, review: Review, confidence: float | None, screened: Screened
     ) -> tuple[str, ...]:
-        """Why the user must see a change before it is made."""
-        tool = review.tool
         if not review.changes:
             return ()
-        doubts = self._doubts_about_values(review, screened) if self._checks.arguments else []
-        if doubts or not self._checks.calls:
-            return tuple(doubts)
-        if screened.draft.was_pushed and not screened.draft.is_chosen and not intent.speaks_of(written, self._facts):
-            return (self._texts.unsure,)
-        if screened.draft.is_reluctant and not self._is_measured:
-            return (self._texts.unsure,)
-        if confidence is None:
+        if self._checks.arguments:
+            doubts = suspicions.doubts_about_values(review, self._texts)
+            screened.hint = doubts.hint or screened.hint
+            if doubts.reasons:
+                return tuple(doubts.reasons)
+        if not self._checks.calls:
             return ()
-        # An irreversible call is shown to the user in any case.
-        is_unsure = confidence < _NEEDED_UNASKED and tool.side_effect != "irreversible"
-        if is_question(self._facts.request) and not names_verb(self._facts.request, tool):
-            is_unsure = is_unsure or has_readers(self._facts.toolset.tools) or is_surely_a_change(tool)
-        return (self._texts.unsure,) if is_unsure or self._is_unasked(written) else ()
-
-    def _is_unasked(self, written: WrittenCall) -> bool:
-        """Whether the tool takes any text, and so fits any message, while this message does not speak of it."""
-        facts = self._facts
-        tool = facts.toolset.by_name[written.call.name]
-        others = [value for value in written.values if value.kind != "prose"]
-        # Nearly every tool for a record takes its id, so naming the record does not speak for this one.
-        telling = [value for value in others if value.kind != "id" or written.name_chance >= _CERTAIN_OF_THE_TOOL]
-        if len(others) == len(written.values) or any(intent.is_from_request(value, facts) for value in telling):
-            return False
-        # Nearly any wish can be worded as "change" or "set".
-        if tool in facts.named_tools or (names_verb(facts.request, tool) and not (others and alters(tool))):
-            return False
-        if is_remark(facts.request):
-            return not (facts.awaits_a_value and facts.has_just_called(tool))
-        return not facts.has_just_called(tool) and (
-            adds(tool) or bool(others) or written.name_chance < _SURE_OF_THE_TOOL
-        )
-
-    def _doubts_about_values(self, review: Review, screened: Screened) -> list[str]:
-        facts = self._facts
-        tool = review.tool
-        doubts = []
-        if review.unchecked:
-            names = ", ".join(dict.fromkeys(value.name for value in review.unchecked))
-            doubts.append(self._texts.from_image.format(parameters=visible(names)))
-        for value in review.values:
-            match = RecordMatch(value, review)
-            if value not in review.dropped and (row := match.doubted_record()):
-                doubts.append(self._texts.doubtful_record.format(item=visible(describe(json_text(row)))))
-                if meant := match.meant_record():
-                    screened.hint = self._texts.record_hint.format(item=json_text(meant))
-        if switch := contrary_switch(review):
-            doubts.append(self._texts.doubtful_value.format(parameter=visible(switch)))
-        for value in review.values:
-            if is_mostly_made_up(review, value):
-                doubts.append(self._texts.doubtful_value.format(parameter=visible(value.name)))
-        corrected = intent.corrected_call(facts)
-        if corrected and corrected.call.name == tool.name and makes_a_record(tool, facts.toolset.tools):
-            doubts.append(self._texts.second_call.format(call=spell(corrected.call)))
-        return doubts
+        is_unprompted = suspicions.is_unprompted(written, screened.draft, self._facts, is_measured=self._is_measured)
+        is_unsure = confidence is not None and suspicions.is_unsure(written, confidence, self._facts)
+        return (self._texts.unsure,) if is_unprompted or is_unsure else ()

@@ -8,9 +8,11 @@ from local_inference.assistant.checks.moods import (
     is_question,
     takes_back,
 )
-from local_inference.assistant.checks.tool_kinds import changes, forbids, names_verb
+from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.checks.tool_kinds import changes, forbids, is_surely_a_change, names_verb
 from local_inference.assistant.turns.screening import Screened
-from local_inference.chat.tools import Tool
+from local_inference.chat.json_values import json_text
+from local_inference.schema.paths import leaves
 
 NEEDED = 0.4
 NEEDED_AFTER_A_CLAIM = 0.25
@@ -18,8 +20,8 @@ NEEDED_AFTER_A_CLAIM = 0.25
 # For a call that the message has the verb of, and that only leads to a question or a lookup, or for a correction.
 _NEEDED_IF_ORDERED = 0.15
 # For a reading, a lookup or a question.
-_NEEDED_IF_HARMLESS = 0.33
-_NEEDED_AFTER_A_REMARK = 0.7
+_NEEDED_IF_HARMLESS = 0.3
+_NEEDED_IF_IDLE = 0.7
 _NEEDED_AGAINST_THE_WORDS = 0.995
 
 
@@ -29,7 +31,7 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     is_ordered = names_verb(request, tool)
     must_ask = bool(screened.lacking) and not screened.lookups
     was_asked = any(item.code == "missing_value" and item.call.name == tool.name for item in facts.previous_calls)
-    if forbids(request, tool) or _is_one_deed_too_many(tool, facts) or (must_ask and was_asked and not is_ordered):
+    if forbids(request, tool) or _is_one_deed_too_many(screened, facts) or (must_ask and was_asked and not is_ordered):
         return _NEEDED_AGAINST_THE_WORDS
     corrected = corrected_call(facts)
     is_taken_back = takes_back(request) and changes(tool) and not (is_ordered or facts.has_values or corrected)
@@ -38,7 +40,7 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     # Who only remarks or asks to know something is not asked about a change.
     is_idle = (facts.is_chat or is_question(request)) and changes(tool) and not (is_ordered or corrected)
     if is_idle and (must_ask or any(step.doubts for step in screened.steps)):
-        return _NEEDED_AGAINST_THE_WORDS if is_question(request) else _NEEDED_AFTER_A_REMARK
+        return _NEEDED_AGAINST_THE_WORDS if is_question(request) and is_surely_a_change(tool) else _NEEDED_IF_IDLE
     if corrected and corrected.call.name == tool.name and facts.has_values:
         return _NEEDED_IF_ORDERED
     if screened.lacking and is_ordered and not is_question(request):
@@ -46,8 +48,17 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     return usual if changes(tool) and screened.steps else min(usual, _NEEDED_IF_HARMLESS)
 
 
-def _is_one_deed_too_many(tool: Tool, facts: Facts) -> bool:
-    """Whether the message asked for one thing, which is done. Small models go on calling in place of an answer."""
-    is_done = bool(facts.deeds(facts.own_calls)) and not has_several_parts(facts.request)
-    is_again = any(item.call.name == tool.name for item in facts.own_calls)
-    return is_done and (is_again or tool not in facts.named_tools)
+def _is_one_deed_too_many(screened: Screened, facts: Facts) -> bool:
+    """Whether what the message asked for is done. Small models go on calling in place of an answer."""
+    tool = screened.tool(facts)
+    done = facts.deeds(facts.own_calls)
+    alike = [item for item in done if item.call.name == tool.name]
+    if done and not has_several_parts(facts.request):
+        return bool(alike) or tool not in facts.named_tools
+    # "Northwind Books", from the result, is the "Northwind" of the call that gave it.
+    known = terms(" ".join(f"{json_text(item.call.arguments)} {item.result}" for item in alike))
+    texts = [leaf for leaf in leaves(screened.draft.calls[0].arguments) if isinstance(leaf, str)]
+    numbers = [leaf for leaf in leaves(screened.draft.calls[0].arguments) if not isinstance(leaf, str)]
+    used = [leaf for item in alike for leaf in leaves(item.call.arguments)]
+    has_news = not terms(" ".join(texts)) <= known or any(number not in used for number in numbers)
+    return bool(alike) and not has_news

@@ -1,0 +1,103 @@
+"""Why the user must see a change before it is made: its tool may be the wrong one, or one of its values."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from local_inference.assistant.checks import intent
+from local_inference.assistant.checks.arguments import describe_missing, review_arguments
+from local_inference.assistant.checks.choices import contrary_switch, is_mostly_made_up
+from local_inference.assistant.checks.confidence import WrittenCall, written_calls
+from local_inference.assistant.checks.consent import is_refusal, read_answer
+from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.lookups import lookups_for
+from local_inference.assistant.checks.moods import is_question, is_remark
+from local_inference.assistant.checks.options import Checks
+from local_inference.assistant.checks.records import RecordMatch
+from local_inference.assistant.checks.review import Review
+from local_inference.assistant.checks.tool_kinds import (
+    adds,
+    alters,
+    changes,
+    has_readers,
+    is_surely_a_change,
+    makes_a_record,
+    names_verb,
+)
+from local_inference.assistant.conversation.texts import Texts
+from local_inference.assistant.conversation.editor import ConversationEditor
+from local_inference.assistant.conversation.items import describe
+from local_inference.assistant.conversation.snapshot import CallStep
+from local_inference.assistant.language.plain_words import words
+from local_inference.assistant.turns.drafts import Draft
+from local_inference.assistant.turns.wording import spell, visible
+from local_inference.chat.errors import ToolArgumentsError
+from local_inference.chat.json_values import json_text
+from local_inference.chat.messages import ToolCall
+from local_inference.chat.tools import Tool
+
+# A change with less confidence than this is made only after a yes. More is needed if the tool is only inferred.
+_NEEDED_UNASKED = 0.5
+_NEEDED_UNASKED_BY_INFERENCE = 0.8
+_SURE_OF_THE_TOOL = 0.6
+_CERTAIN_OF_THE_TOOL = 0.95
+
+
+@dataclass
+class ValueDoubts:
+    """The `reasons`, worded for the user. With the `hint`, the model may write the call better."""
+
+    reasons: list[str] = field(default_factory=list)
+    hint: str = ""
+
+
+def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
+    facts = review.facts
+    doubts = ValueDoubts()
+    if review.unchecked:
+        names = ", ".join(dict.fromkeys(value.name for value in review.unchecked))
+        doubts.reasons.append(texts.from_image.format(parameters=visible(names)))
+    for value in review.values:
+        match = RecordMatch(value, review)
+        if value not in review.dropped and (row := match.doubted_record()):
+            doubts.reasons.append(texts.doubtful_record.format(item=visible(describe(json_text(row)))))
+            if meant := match.meant_record():
+                doubts.hint = texts.record_hint.format(item=json_text(meant))
+    made_up = [value.name for value in review.values if is_mostly_made_up(review, value)]
+    for name in filter(None, [contrary_switch(review), *made_up]):
+        doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
+    corrected = intent.corrected_call(facts)
+    if corrected and corrected.call.name == review.tool.name and makes_a_record(review.tool, facts.toolset.tools):
+        doubts.reasons.append(texts.second_call.format(call=spell(corrected.call)))
+    return doubts
+
+
+def is_unprompted(written: WrittenCall, draft: Draft, facts: Facts, *, is_measured: bool) -> bool:
+    """Whether neither the app, nor the message, nor a model that may be wiser than its words speaks for the call."""
+    if draft.is_chosen or draft.result.certainty is None:
+        return False
+    if draft.is_reluctant and not is_measured:
+        return True
+    return (draft.was_pushed or is_measured) and not intent.speaks_of(written, facts)
+
+
+def is_unsure(written: WrittenCall, confidence: float, facts: Facts) -> bool:
+    tool = facts.toolset.by_name[written.call.name]
+    needed = _NEEDED_UNASKED if intent.is_plainly_for(tool, facts) else _NEEDED_UNASKED_BY_INFERENCE
+    only_asks = is_question(facts.request) and not names_verb(facts.request, tool)
+    is_no_answer = only_asks and (has_readers(facts.toolset.tools) or is_surely_a_change(tool))
+    return confidence < needed or is_no_answer or _fits_anything(written, tool, facts)
+
+
+def _fits_anything(written: WrittenCall, tool: Tool, facts: Facts) -> bool:
+    """Whether the tool takes any text, and so fits any message, while this message does not speak of it."""
+    others = [value for value in written.values if value.kind != "prose"]
+    # Nearly every tool for a record takes its id, so naming the record does not speak for this one.
+    telling = [value for value in others if value.kind != "id" or written.name_chance >= _CERTAIN_OF_THE_TOOL]
+    if len(others) == len(written.values) or any(intent.is_from_request(value, facts) for value in telling):
+        return False
+    # Nearly any wish can be worded as "change" or "set".
+    if tool in facts.named_tools or (names_verb(facts.request, tool) and not (others and alters(tool))):
+        return False
+    if facts.has_just_called(tool):
+        return is_remark(facts.request) and not facts.awaits_a_value
+    return is_remark(facts.request) or adds(tool) or bool(others) or written.name_chance < _SURE_OF_THE_TOOL
