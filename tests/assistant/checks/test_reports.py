@@ -176,3 +176,9 @@ def test_a_refused_question_of_knowledge_is_put_again_without_the_tools(checked)
     assistant = checked("I cannot look that up.", "I cannot look that up.", "Magnetic resonance imaging.")
     assert assistant.send("What does MRI stand for?").reply == "Magnetic resonance imaging."
     assert "get_pollen" not in assistant.engine.prompts[-1]
+
+
+@pytest.mark.parametrize("answer", ["The pollen in Oslo is high.", "There is little pollen about."])
+def test_a_reading_that_was_held_back_is_not_made_up_in_words(checked, answer):
+    wrong = Says(calls=[ToolCall("list_visits", {})], odds=-12)
+    assert checked(wrong, answer).send("How is the pollen in Oslo?").reply == ENGLISH.cannot

@@ -34,15 +34,12 @@ def review_arguments(review: Review, glossed: str) -> None:
             continue
         if _is_declared(review, value):
             continue
-        if moment := value.moment(facts.now):
+        if subjects.is_no_name(review, value):
+            subjects.replace_name(review, value)
+        elif moment := value.moment(facts.now):
             moments.review_moment(review, value, moment)
         elif (key := RecordMatch(value, review).key_of_named_record()) is not None:
             review.mend(value, key)
-        elif subjects.is_no_name(review, value):
-            if name := subjects.meant_name(review, value):
-                review.mend(value, name)
-            else:
-                review.reject(value, was_given=True)
         elif said := _miscopied_word(review, value):
             review.mend(value, said)
         elif not _has_origin(review, value):

@@ -165,7 +165,7 @@ class ClueFinder:
         edits_it = last is not None and adds(last) and alters(tool) and bool(subject_of(tool) & subject_of(last))
         return {
             "goes_on": is_again and self._goes_on,
-            "corrected": is_again and self._corrects and changes(tool),
+            "corrected": is_again and self._corrects,
             "edits_the_last": edits_it and (self._corrects or self._goes_on),
             "echo": is_again and changes(tool) and not (self._goes_on or self._corrects or self._is_order),
             "nothing_else": is_again and max(self._likeness) < _CLEAR_SCORE and not self._is_remark,

@@ -63,7 +63,7 @@ _IN_WORDS = terms(
 )
 _TAKING_BACK = re.compile(
     r"(?i)\W*(?:(?:oh|ah|actually|anzi)\W+)?"
-    r"(?:never ?mind|forget (?:it|that)|wait|hold on|no[,.!]|on second thought|lascia (?:stare|perdere))"
+    r"(?:never ?mind|forget (?:it|that)|wait\b|hold on|no[,.!]|on second thought|lascia (?:stare|perdere))"
 )
 _ABILITIES = re.compile(
     r"\bwhat can i (?:do (?:here|in this \w+|with you)|(?:ask|use) you(?: for)?)$"
@@ -81,7 +81,7 @@ _GOING_ON = re.compile(
     r"^(?:and|what about|how about|e|ora|now)\b|\b(?:too|as well|same|instead|anche|make (?:it|that))\b"
 )
 _CORRECTION = re.compile(
-    r"\b(?:oops|whoops|sorry|i meant?|actually|instead|rather|make (?:it|that)|my (?:bad|mistake)|correction"
+    r"\b(?:oops|whoops|typo|sorry|i meant?|actually|instead|rather|make (?:it|that)|my (?:bad|mistake)|correction"
     r"|(?:swap|switch|change) (?:it|that)|it should (?:be|have been)"
     r"|anzi|invece|scusa|intendevo|facciamo)\b|^(?:(?:oh|ah|ugh|hm+) )?no\b"
 )

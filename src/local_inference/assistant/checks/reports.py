@@ -35,6 +35,7 @@ _ABOUT_ME = re.compile(r"(?i)\b(?:my|(?:have|do|did|am) i|mi[oae]|miei|ho)\b")
 _PROMPT_WORDS = re.compile(r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b")
 _JSON = re.compile(r'(?:^|[{\[])\s*"\w+": ')
 _WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|example|schema|raw|\{")
+_ABOUT_ITSELF = re.compile(r"(?i)\b(?:I|sorry|please|non posso|dispiace|per favore)\b")
 _NO_FACT = re.compile(r"(?i)\?\s*$|\b(?:e\.g|for example|such as|ad esempio)\b")
 _MARKUP = re.compile(r"</?(?:tool|function|think)_?\w*>|\{\s*\"(?:name|tool|function)\"\s*:")
 _REFUSAL = re.compile(
@@ -161,7 +162,18 @@ class ReportGate:
         is_reading = self._needs_sources or (_ABOUT_THE_USER.search(sentence) and self._is_about_the_app())
         if is_reading and not facts.has_images and not _NO_FACT.search(sentence) and not self._has_sources(sentence):
             return "false_reading"
-        return None
+        return "false_reading" if self._due == "reading" and self._is_unread(sentence) else None
+
+    def _is_unread(self, sentence: str) -> bool:
+        """Whether it states something of the request's subject, of which no tool has told anything."""
+        facts = self._facts
+        stated = terms(sentence)
+        is_aside = _NO_FACT.search(sentence) or _ABOUT_ITSELF.search(sentence)
+        if is_aside or facts.has_images or not stated & facts.request_terms:
+            return False
+        read = terms(" ".join([facts.system, *(item.result for item in facts.calls if item.status == "done")]))
+        keys = {term for term in facts.request_terms if term.isdigit()} | facts.names
+        return not stated & read or bool(stated & keys - read - terms(facts.date_words))
 
     def _is_about_the_app(self) -> bool:
         facts = self._facts

@@ -17,6 +17,8 @@ from local_inference.chat.tools import Tool
 _READ_CHARACTERS = 1000
 _NONE = ""
 _LIKELY = 0.5
+_UNLIKELY = 0.35
+_FEW_TOOLS = 4
 
 
 class Part(NamedTuple):
@@ -54,6 +56,11 @@ class Route:
     def is_idle(self) -> bool:
         """Whether the message is more likely for no tool than for any."""
         return self.chance_of_none >= _LIKELY
+
+    @property
+    def is_surely_for_a_tool(self) -> bool:
+        """Whether the doubt is only about which. One of few tools may just as well be a near miss."""
+        return self.chance_of_none < _UNLIKELY and len(self._setting.tools) > _FEW_TOOLS
 
     def ranked(self) -> list[Tool]:
         """The tools, the likeliest for the whole message first."""

@@ -11,6 +11,7 @@ from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.language.plain_words import words
 
 _CAPITALIZED = re.compile(r"^[A-Z][a-zà-ÿ]+|(?<= )[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)*")
+_LONGEST_NAME = 5
 
 
 def is_no_name(review: Review, value: Value) -> bool:
@@ -22,10 +23,21 @@ def is_no_name(review: Review, value: Value) -> bool:
     text = value.value
     is_a_choice = text.islower() and bool(terms(text)) and terms(text) <= Needs.of(review.tool, tools).choices
     numbers = [str(other.value) for other in review.values if not isinstance(other.value, str)]
-    return text.casefold() in PRONOUNS or (review.changes and (is_a_choice or text in numbers))
+    # A parameter that is known to take a person has no use for a day, a whole sentence or any other value either.
+    others = [str(other.value).casefold() for other in review.values if other is not value]
+    is_no_person = text.casefold() in others or value.moment(review.facts.now) or len(text.split()) > _LONGEST_NAME
+    is_misplaced = is_a_choice or text in numbers or (value.kind == "name" and bool(is_no_person))
+    return text.casefold() in PRONOUNS or (review.changes and is_misplaced)
 
 
-def meant_name(review: Review, value: Value) -> str:
+def replace_name(review: Review, value: Value) -> None:
+    if name := _meant_name(review, value):
+        review.mend(value, name)
+    else:
+        review.reject(value, was_given=True)
+
+
+def _meant_name(review: Review, value: Value) -> str:
     """The one name that the request has to spare, or with none, the one that the turn before gave this parameter."""
     facts = review.facts
     ordinary = terms(" ".join(f"{tool.name} {tool.description}" for tool in facts.toolset.tools))

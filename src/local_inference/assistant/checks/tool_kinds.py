@@ -155,7 +155,8 @@ def forbids(message: str, tool: Tool) -> bool:
     verbs = verbs_of(tool.name)
     spoken = words(message)
     own = words(f"{tool.name} {tool.description}")
-    if changes(tool) and not alters(tool) and _REMOVING.intersection(spoken[:1]) and _SYNONYMS[0].isdisjoint(own):
+    removing = _SYNONYMS[0] - {"drop"} if adds(tool) else _REMOVING
+    if changes(tool) and not alters(tool) and removing.intersection(spoken[:1]) and _SYNONYMS[0].isdisjoint(own):
         return True
     places = [place for place, word in enumerate(spoken) if word in verbs or word.removesuffix("re") in verbs]
     return bool(places) and all(_DENIALS.intersection(spoken[max(place - 1, 0) : place]) for place in places)

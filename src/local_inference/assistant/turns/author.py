@@ -132,12 +132,15 @@ class Author:
         """The calls, if the model is sure enough of the first."""
         confidence = screened.confidence
         is_judged = self._setup.checks.calls and confidence is not None and not screened.refused
-        if not is_judged or (confidence or 0) >= needed_confidence(screened, self._facts, needed):
+        if not is_judged or self._is_sure_enough(screened, needed):
             return self._go_ahead(screened)
         first = spell(screened.draft.calls[0])
         self._editor.note_check("calls", "held_back", f"{first}, with a confidence of {confidence:.2f}")
         self.drafter.retire(screened.draft)
         return None
+
+    def _is_sure_enough(self, screened: Screened, usual: float) -> bool:
+        return (screened.confidence or 0) >= needed_confidence(screened, self._facts, usual)
 
     def _sort_forced(self, draft: Draft) -> Screened:
         confidences = self.drafter.confidences(draft, self._setup.calibration.usual_odds)
@@ -205,10 +208,9 @@ class Author:
 
     def _answer_without(self, held_back: Screened) -> Screened:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
-        nearly_fits = (held_back.confidence or 0) >= needed_confidence(held_back, self._facts, NEEDED_AFTER_A_CLAIM)
         draft = self.drafter.write_in_words()
         has_made_up = draft.fault not in (None, "babble", "going_along", "needless_refusal")
-        if not has_made_up or not nearly_fits:
+        if not has_made_up or not self._is_sure_enough(held_back, NEEDED_AFTER_A_CLAIM):
             return self._answer(draft)
         self.drafter.retire(draft)
         return self._go_ahead(held_back)

@@ -126,7 +126,7 @@ class Drafter:
             due = "talk"
         elif orders_a_deed(request) and not names_a_tool:
             due = "refusal"
-        elif is_question(request) and not self.route.is_idle:
+        elif is_question(request) and self.route.is_surely_for_a_tool:
             due = "reading"
         draft = self._write(Draft({"tool_choice": "none"}, hint), due=due)
         if draft.fault not in ("babble", "needless_refusal") or draft.shown:

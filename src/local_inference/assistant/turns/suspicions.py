@@ -1,38 +1,27 @@
 """Why the user must see a change before it is made: its tool may be the wrong one, or one of its values."""
 
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from local_inference.assistant.checks import intent
-from local_inference.assistant.checks.arguments import describe_missing, review_arguments
 from local_inference.assistant.checks.choices import contrary_switch, is_mostly_made_up
-from local_inference.assistant.checks.confidence import WrittenCall, written_calls
-from local_inference.assistant.checks.consent import is_refusal, read_answer
+from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.lookups import lookups_for
 from local_inference.assistant.checks.moods import is_question, is_remark
-from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.tool_kinds import (
     adds,
     alters,
-    changes,
     has_readers,
     is_surely_a_change,
     makes_a_record,
     names_verb,
 )
-from local_inference.assistant.conversation.texts import Texts
-from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.items import describe
-from local_inference.assistant.conversation.snapshot import CallStep
-from local_inference.assistant.language.plain_words import words
+from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.wording import spell, visible
-from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.json_values import json_text
-from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
 
 # A change with less confidence than this is made only after a yes. More is needed if the tool is only inferred.
