@@ -23,6 +23,8 @@ PAY = ToolCall("pay", {"amount": 20})
         *("Yes, I've made up my mind", "yup, never needed it", "That's right, she has the flu", "yes that works"),
         *(
             "Yes, he's definitely not coming",
+            "Yes, I'm sure, her sister called",
+            "yeah, fire away",
             "I'm sure, I don't want it",
             "Yes, I understand. Please go ahead.",
         ),
@@ -73,6 +75,7 @@ def test_a_no_in_the_users_own_words_declines_without_the_model(checked, clinic,
         *("Did you do it", "delete the other", "да нет"),
         *(
             "yes, I'm not sure",
+            "Yes, her second visit",
             "Yes, I will ask my wife",
             "yeah, I was wrong",
             "yes, I changed my mind",

@@ -174,7 +174,7 @@ def test_a_corrected_day_stays_in_the_month_that_was_named(checked, clinic):
 
 def test_a_made_up_date_in_the_wrong_form_is_asked_for_and_the_users_own_is_refused(checked):
     written = call("book_visit", reason="scan", day="02/03/2031", time="10:00")
-    assert "know: day" in checked(written).send("Book a scan at 10am").reply
+    assert "know: day" in checked(written).send("Book a scan").reply
     assert checked(written).send("Book a scan on 02/03/2031 at 10am").calls[0].code == "misfit"
 
 

@@ -9,6 +9,9 @@ from local_inference.testing import Says
 PAY = ToolCall("pay", {"amount": 20})
 UNFIT = Says(calls=[ToolCall("set_home", {"address": "9 Nowhere Lane"})], odds=-12)
 CLAIMS = [
+    "Sure, paid 20 euros.",
+    "I'll make sure to pay it.",
+    "I just checked, and all is well.",
     "I have paid the 20 euros.",
     "I've sent the payment!",
     "Your payment has been processed.",

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import Field
 
-from local_inference import ToolCall, Toolkit, tool
+from local_inference import ITALIAN, ToolCall, Toolkit, tool
 from local_inference.testing import Says
 
 TOMORROW = str(date.today() + timedelta(1))
@@ -74,7 +74,7 @@ def talk(checked, marina):
     return play
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return ToolCall(name, arguments)
 
 
@@ -164,3 +164,94 @@ def test_the_model_does_not_read_our_formula_for_a_missing_value(checked):
     assistant = checked(call("pay", amount=100))
     assistant.send("I want to pay")
     assert assistant.snapshot().history[-1].messages[-1].content == "Which amount?"
+
+
+def test_a_surname_that_nobody_gave_is_left_out(checked):
+    def get_guest(name: str):
+        """Get a guest."""
+        return {"table": 4}
+
+    assistant = checked(call("get_guest", name="Margaret Thompson"), "Table 4.", tools=[get_guest])
+    assert assistant.send("Where does Margaret sit?").calls[0].call.arguments == {"name": "Margaret"}
+
+
+@pytest.mark.parametrize(
+    ("message", "written", "amount", "item"),
+    [
+        ("Add 6 eggs", "6 eggs", 6, "eggs"),
+        ("Add 400g of cod", "400g of cod", 400, "cod"),
+        ("Add seven 7 Up", "7 Up", 7, "7 Up"),
+    ],
+)
+def test_a_count_is_not_also_part_of_the_name(checked, message, written, amount, item):
+    def add_stock(item: str, amount: float):
+        """Add to the stock."""
+
+    assistant = checked(call("add_stock", item=written, amount=amount), "Added.", tools=[add_stock])
+    assert assistant.send(message).calls[0].call.arguments == {"item": item, "amount": amount}
+
+
+def test_a_tools_own_word_is_no_value_for_it(checked):
+    def plan_dinner(dish: str):
+        """Plan a dinner."""
+
+    assistant = checked(call("plan_dinner", dish="dinner"), tools=[plan_dinner], system="You plan dinner.")
+    assert "know: dish" in assistant.send("Let's plan risotto").reply
+
+
+def test_a_record_of_the_past_gets_the_day_that_was_named(checked):
+    def log_swim(minutes: int, day: date | None = None):
+        """Log a swim."""
+
+    assistant = checked(call("log_swim", minutes=40), "Logged.", tools=[log_swim])
+    assert assistant.send("Log 40 minutes for yesterday").calls[0].call.arguments["day"] == str(
+        date.today() - timedelta(1)
+    )
+
+
+@pytest.mark.parametrize(("message", "time"), [("Make it 6.15 instead", "18:15"), ("Make it 6.15am instead", "06:15")])
+def test_a_corrected_time_stays_in_the_afternoon(checked, message, time):
+    def set_reminder(time: str):
+        """Set the reminder's time."""
+        return {"time": time}
+
+    calls = [call("set_reminder", time=each) for each in ("17:00", "06:15")]
+    assistant = checked(calls[0], "Set.", calls[1], "Set.", tools=[set_reminder])
+    assistant.send("Set the reminder to 5pm")
+    assert assistant.send(message).calls[0].call.arguments == {"time": time}
+
+
+@pytest.mark.parametrize(("who", "count"), [("me and my two friends", 3), ("myself plus 4 others", 5), ("just me", 1)])
+def test_a_party_counts_the_speaker(checked, who, count):
+    def book_table(people: int):
+        """Book a table."""
+
+    assistant = checked(call("book_table", people=count), "Booked.", tools=[book_table])
+    assert [item.status for item in assistant.send(f"Book a table for {who}").calls] == ["done"]
+
+
+def test_a_new_thing_gets_the_choice_that_was_spelled_out(checked):
+    def create_ticket(title: str, priority: Literal["low", "high", "urgent"]):
+        """Create a ticket."""
+
+    assistant = checked(call("create_ticket", title="Leak", priority="high"), "Created.", tools=[create_ticket])
+    assert assistant.send("Create an urgent ticket for the leak").calls[0].call.arguments["priority"] == "urgent"
+
+
+def test_a_reading_takes_a_listed_code_and_a_url_made_of_known_parts(checked):
+    def get_page(
+        url: Annotated[str, Field(description="Its form is https://{host}/status.")],
+        region_id: Annotated[int, Field(description="1 for the north, 2 for the south.")],
+    ):
+        """Get a page."""
+        return "Empty."
+
+    written = call("get_page", url="https://pier.example/status", region_id=2)
+    assert checked(written, "Empty.", tools=[get_page]).send("Ask pier.example about Sicily").calls[0].status == "done"
+    invented = call("get_page", url="https://docks.example/status", region_id=2)
+    assert "know: url" in checked(invented, tools=[get_page]).send("Ask pier.example about Sicily").reply
+
+
+def test_common_parameters_are_asked_for_in_the_users_language(checked, marina):
+    assistant = checked(call("book_crane", skipper="Nora", day=TOMORROW, time="14:00"), tools=marina, texts=ITALIAN)
+    assert "giorno, ora" in assistant.send("Prenota la gru per Nora").reply

@@ -46,7 +46,6 @@ def add_single_count(review: Review) -> None:
     things = terms(" ".join(_ARTICLE.findall(review.facts.request)))
     counts = [value for value in review.missing if value.is_a_count and len(value.path) == 1]
     if len(counts) == 1 and things & subject_of(review.tool) and not review.facts.numbers:
-        review.missing.remove(counts[0])
         review.fill(counts[0].name, 1)
 
 
@@ -63,7 +62,9 @@ def add_unused_amount(review: Review) -> None:
             own = _unit_of(name)
             if own is None or own.measures != unit.measures or own.measures == "money":
                 continue
-            is_left_out = name not in arguments and not review.has_taken(said)
+            if not takes_a_number(review.schema_of(name)):
+                continue
+            is_left_out = name not in review.sound_call.arguments and not review.has_taken(said)
             is_said_once = [each.values[0] for each in said_numbers].count(amount) == 1
             is_unconverted = own != unit and arguments.get(name) == amount and is_said_once
             value = amount * unit.size / own.size

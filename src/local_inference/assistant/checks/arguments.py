@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from local_inference.assistant.checks import amounts, choices, moments, origins, subjects
 from local_inference.assistant.checks.glosses import without_glosses
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
-from local_inference.assistant.checks.review import Review
+from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import alters
 from local_inference.assistant.conversation.texts import Texts
@@ -34,15 +35,18 @@ def review_arguments(review: Review, glossed: str) -> None:
             continue
         if _is_declared(review, value):
             continue
-        if subjects.is_no_name(review, value):
+        record = RecordMatch(value, review)
+        if subjects.is_a_description(review, value):
+            review.reject(replace(value, is_key=True), was_given=True)
+        elif subjects.is_no_name(review, value):
             subjects.replace_name(review, value)
         elif moment := value.moment(facts.now):
             moments.review_moment(review, value, moment)
-        elif (key := RecordMatch(value, review).key_of_named_record()) is not None:
+        elif (key := record.meant_key()) is not None:
             review.mend(value, key)
-        elif said := _miscopied_word(review, value):
+        elif said := _miscopied_word(review, value) or subjects.without_padding(review, value):
             review.mend(value, said)
-        elif not _has_origin(review, value):
+        elif not _has_origin(review, value) or record.is_unfounded():
             review.reject(value, was_given=value.number is not None and review.leaves_a_number())
         elif isinstance(value.value, str) and glossed != facts.request:
             review.set(value.path, without_glosses(value.value, glossed))
@@ -67,6 +71,7 @@ def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
             about = "email"
         if not about and value.is_a_count:
             about = texts.how_many
+        name = texts.word_for(name)
         yield f"{name} ({about[0].lower()}{about[1:]})" if about else name
 
 
@@ -91,7 +96,8 @@ def _miscopied_word(review: Review, value: Value) -> str:
     if not isinstance(text, str) or text.isascii() or text in review.facts.whole_request:
         return ""
     outline = _ACCENTED.sub("?", text)
-    said = {word for word in re.findall(r"\w+", review.facts.whole_request) if _ACCENTED.sub("?", word) == outline}
+    accented = [word for word in re.findall(r"\w+", review.facts.whole_request) if not word.isascii()]
+    said = {word for word in accented if _ACCENTED.sub("?", word) == outline or words(word) == words(text)}
     return said.pop() if len(said) == 1 and outline.count("?") * 2 < len(outline) else ""
 
 
@@ -104,7 +110,7 @@ def _has_origin(review: Review, value: Value) -> bool:
     is_follow_up = facts.has_just_called(review.tool)
     if not origins.has_origin(value, review.tool, facts, has_spare_words=is_follow_up or bool(review.spare_terms())):
         return False
-    return not (_is_stale(review, value) or _is_twin(review, value) or RecordMatch(value, review).is_unfounded())
+    return not (_is_stale(review, value) or _is_twin(review, value))
 
 
 def _is_declared(review: Review, value: Value) -> bool:
@@ -122,7 +128,12 @@ def _is_declared(review: Review, value: Value) -> bool:
 def _is_described(review: Review, text: str, description: str) -> bool:
     """Whether a parameter's description gives the value as its default, or as a code: "1 for Bangkok"."""
     said = review.facts.request_terms - terms(f"{review.tool.name} {review.tool.description}")
-    for part in re.split(r"[,;] |\. ", _EXAMPLES.sub("", description)):
+    description = _EXAMPLES.sub("", description)
+    # Codes that are listed are choices, and a wrong one does no harm to a reading.
+    codes = re.findall(r"\b\d+\b", description)
+    if not review.changes and text in codes and len(codes) > 1:
+        return True
+    for part in re.split(r"[,;] |\. ", description):
         if origins.is_written(text, part) and ("default" in part.lower() or said & terms(part)):
             return True
     return False
@@ -151,6 +162,9 @@ def _is_stale(review: Review, value: Value) -> bool:
     number = value.number
     if not review.changes or number is None or follows_from(number, facts.numbers, facts.known_numbers):
         return False
+    is_unasked = alters(review.tool) and review.is_optional(value.path) and not facts.said_numbers
+    if is_unasked and facts.moments and not REFERS_BACK.search(facts.request):
+        return not review.is_a_records_own(value)
     if review.leaves_a_number():
         return not (number == 1 and value.is_a_count) and not review.has_amount_from_request()
     return review.is_spent(value) or (number != 1 and _is_for_somebody_else(review, value))

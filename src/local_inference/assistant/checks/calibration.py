@@ -40,11 +40,13 @@ class Calibration:
     """The `weights` of a model's signals. It is made to try a call when its log odds for one reach `least_odds`.
 
     `usual_odds` are those of its right calls, and stand in where the model had no choice but to call.
+    A change whose tool the message does not name runs unasked only with a confidence of at least `sure`.
     """
 
     weights: Signals
     least_odds: float
     usual_odds: float
+    sure: float = 0.8
 
     @property
     def is_measured(self) -> bool:
@@ -94,7 +96,7 @@ def calibration_for(info: EngineInfo) -> Calibration:
         except (OSError, ValueError) as error:
             _log.warning("%s cannot be read, and is not used. Calibrate the model again. %s", path, error)
     if known := _shipped("calibrations.json").get(info.name):
-        return Calibration(Signals(**known["weights"]), known["least_odds"], known["usual_odds"])
+        return Calibration(**known | {"weights": Signals(**known["weights"])})
     return CAUTIOUS
 
 

@@ -4,11 +4,11 @@ import re
 from difflib import get_close_matches
 
 from local_inference.assistant.checks.consent import is_agreement
-from local_inference.assistant.checks.moods import PRONOUNS, has_a_wish
+from local_inference.assistant.checks.moods import PRONOUNS, has_a_wish, parts_of
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
-from local_inference.assistant.checks.tool_kinds import alters, names_verb
+from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb
 from local_inference.assistant.language.plain_words import words
 from local_inference.schema.paths import shape_at
 
@@ -46,12 +46,15 @@ def is_blind_pick(review: Review, value: Value) -> bool:
     # "New caption for photo 205" only says what the request says of the tool and the record.
     keys = " ".join(str(other.value) for other in review.values if other.kind == "id")
     own = terms(value.value) - terms(f"new {review.tool.name} {review.tool.description} {keys}")
-    if choices and (own & facts.known_terms or is_written(value.value, facts.text) or not own):
+    said = f"{facts.system} {facts.previous_request} {facts.request}"
+    if choices and (own & terms(said) or is_written(value.value, said) or not own):
         return False
     if own & terms(facts.whole_request) or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
         return False
     if choices and value.chance is not None and value.chance < _SURE_OF_A_CHOICE:
         return not _is_alike(value.value, facts.request)
+    if choices and own & facts.known_terms:
+        return False
     if value.kind == "prose" and review.is_spent(value):
         return True
     has_a_subject = review.spare_terms() - terms(f"{facts.date_words} {_WORDS_FOR_A_TEXT}") or PRONOUNS & word_set(
@@ -68,7 +71,11 @@ def _is_unasked_option(review: Review, value: Value) -> bool:
         return False
     if not review.changes:
         return value.chance is not None and value.chance < _SURE_OF_A_CHOICE
-    is_explained = not review.spare_terms() - terms(f"{facts.date_words} {' '.join(review.parameters)}")
+    # In "set the due date to Monday", the one parameter that is named is the one to change.
+    named = [name for name in review.call.arguments if review.is_optional((name,)) and is_written(name, facts.request)]
+    is_another_named = bool(named) and value.name not in named and not parts_of(facts.request)
+    spare = review.spare_terms() - terms(f"{facts.date_words} {' '.join(review.parameters)}")
+    is_explained = is_another_named or not spare
     return alters(review.tool) and facts.has_values and is_explained and not review.is_a_records_own(value)
 
 
@@ -114,8 +121,8 @@ def note_unused_choice(review: Review) -> None:
         unused = [choice for choice in said if not terms(choice) & terms(f"{review.tool.name} {review.written}")]
         if len(unused) != 1 or unused[0] == review.schema_of(name).get("default"):
             continue
-        if is_missing:
-            review.missing = [value for value in review.missing if value.path != (name,)]
+        # For a new thing, a choice in the request cannot be what tells which record is meant.
+        if is_missing or (own and adds(review.tool) and is_written(unused[0], request)):
             review.fill(name, unused[0])
         else:
             review.unused = unused[0]

@@ -23,7 +23,7 @@ _YES = re.compile(
     r"|alright|all right|sure|certainly|absolutely|definitely|of course"
     r"|confirm(?:ed)?|approved?|agreed?|correct|exactly|(?:that s|that is) (?:right|it|the one)|affirmative|proceed"
     r"|go (?:ahead|on|for it)|do (?:it|that|so)|please do|carry on|perfect|great|good|fine|spot on|sounds right"
-    r"|(?:that )?works(?: for me)?|let s go"
+    r"|(?:that )?works(?: for me)?|let s go|looks right|that ll do|fire (?:away|it off)"
     r"|si+|certo|certamente|esatto|esattamente|giusto|perfetto|(?:va )?ben(?:e|issimo)|d accordo|conferm[ao]"
     r"|confermato|procedi(?:amo)?|vai|fallo|fai pure|assolutamente|ottimo)\b"
 )
@@ -56,9 +56,12 @@ _CHANGES = terms(
 ) | word_set("but if or all ma se")
 _FIRM_YES = re.compile(
     r"(?i)\W*(?:yes|yeah|yep|yup|s[iì]|that['’]s right|I['’]m sure|absolutely|definitely|correct|confermo|esatto)"
-    r"(?: please)?(?: *[,.!;:–—-]| (?=that['’]s|I['’]m))"
+    r"(?: please)?(?: *[,.!;:–—-]| (?=that['’]s|I['’]m|(?:I|we) (?:need|want) it))"
 )
-_SUBJECT = re.compile(r"(?:i|we|he|she|they|it|that|someone|somebody|nobody|no one|never|non|tanto|ormai|e|ho|ha)\b")
+_SUBJECT = re.compile(
+    r"(?:i|we|he|she|they|it|that|someone|somebody|nobody|no one|never|non|tanto|ormai|e|ho|ha"
+    r"|(?:my|his|her|our|their) \w+ (?:has|have|\w{3,}ed))\b"
+)
 _SECOND_THOUGHTS = re.compile(
     r"\b(?:will|ll|should|might|may|maybe|perhaps|think|thought|guess|suppose|(?:not|t|un) ?(?:\w+ )?sure|ready|yet"
     r"|wrong|mistake|meant?|(?<!t )(?:want|need)\w*(?! it\b)|have to|prefer\w*|rather|like|chang\w+|keep\w*|still"

@@ -28,6 +28,11 @@ _HEADLINE = re.compile(
     rf"^(?!\w+ing |(?:\w+ )?i a?m )"
     rf"(?:\w+ ){{0,4}}?(?<!as ){_PARTICIPLE}(?:$| (?:to|for|at|on|from|a|per|con|alle|your|the)\b)"
 )
+_WITHOUT_A_SUBJECT = re.compile(rf"^(?:just )?{_PARTICIPLE} (?!.*\b(?:is|are|can|will|have|may|e|sono)\b)")
+_LOOKED = re.compile(
+    rf"\b(?:i|we)(?: ve| have)?{_BETWEEN} (?:checked|searched|looked (?:up|at|into|through))\b"
+    rf"|\bho{_BETWEEN} (?:controllato|verificato|cercato)\b"
+)
 _SUCCESS = re.compile(
     r"\b(?:successfully|(?:was|is) successful|con successo|(?:is|are|s|re) (?:(?:on|off)$|now|all set|"
     r"on (?:its|the|their) way)"
@@ -35,8 +40,8 @@ _SUCCESS = re.compile(
 )
 _PROMISE = re.compile(
     r"\b(?:i (?:will|ll|am going to|m going to|shall)|let me|let s|i (?:am|m)(?= (?:now )?\w+ing)|sto|procedo a|vado a)"
-    r"(?: (?:now|just|also|first|quickly|go ahead and|proceed to|proceed with))* (?P<verb>\w+)"
-    r"|\b(?P<future>\w{3,}[ei]ro)\b"
+    r"(?: (?:now|just|also|first|quickly|go ahead and|proceed to|proceed with|(?:make|be) sure to))* (?P<verb>\w+)"
+    r"|\b(?P<future>\w{3,}[ei]ro)\b|\bi (?:will )?need to (?P<call>call) the\b"
 )
 _WAITING = re.compile(r"\b(?:one moment|please (?:hold|wait|confirm)|hold on|un (?:attimo|momento))\b")
 _DENIAL = re.compile(r"\b(?:t|not|no|never|nothing|none|cannot|unable|non|nessun[oa]?|niente|nulla)\b")
@@ -77,13 +82,18 @@ def told_deeds(sentence: str, facts: Facts) -> Iterator[str]:
             yield from _AND.split(clause)[::2] if match.re is not _SUCCESS else [clause]
 
 
+def tells_of_a_reading(sentence: str) -> bool:
+    """Whether it says that the assistant has looked something up."""
+    return any((match := _LOOKED.search(clause)) and _is_real(clause, match) for clause in _statements(sentence))
+
+
 def is_promise(sentence: str, facts: Facts) -> bool:
     """Whether the sentence announces a call, as "Let me check" and "I'll send it now" do."""
     verbs = _COMMON_VERBS | _FINDING | _own_verbs(facts)
     for clause in _statements(sentence):
         match = _PROMISE.search(clause)
         if match and _is_real(clause, match) and not _CONDITION.search(clause):
-            verb = match["verb"] or match["future"]
+            verb = match["verb"] or match["future"] or match["call"]
             if verb == "do" or stem(verb) in verbs or verb[:4] in {known[:4] for known in verbs if len(known) > 3}:
                 return True
         gerund = re.match(r"(?:now )?(\w+ing) ", clause)
@@ -178,7 +188,7 @@ def _first_deed(clause: str, facts: Facts) -> re.Match[str] | None:
     read = " ".join(words(" ".join(item.result for item in facts.own_calls if item not in facts.deeds([item]))))
     verbs = _COMMON_VERBS | _own_verbs(facts)
     is_about_the_app = bool(facts.named_tools) or bool(re.search(r"\b(?:your|tu[oae]i?)\b", clause))
-    for pattern in (_BY_ME, _PASSIVE, _HEADLINE):
+    for pattern in (_BY_ME, _PASSIVE, _HEADLINE, _WITHOUT_A_SUBJECT):
         for match in pattern.finditer(clause):
             verb = match["verb"]
             if not _is_real(clause, match) or _is_the_users_word(match, facts):

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.consent import is_agreement, is_refusal, reason_after_a_yes
-from local_inference.assistant.checks.facts import Facts, has_found_nothing
+from local_inference.assistant.checks.facts import Facts, has_found_nothing, records_in
 from local_inference.assistant.checks.moods import (
     corrects,
     has_a_wish,
     is_courtesy,
     is_italian,
     is_order,
+    is_question,
     is_remark,
     ordered_verbs,
     takes_back,
@@ -48,7 +49,7 @@ class Sequel(NamedTuple):
 
 def find_sequel(facts: Facts) -> Sequel | None:
     request = facts.request
-    if not facts.previous_calls or request.rstrip().endswith("?"):
+    if not facts.previous_calls or request.rstrip().endswith("?") or ("?" in request and is_question(request)):
         return None
     last = facts.previous_calls[-1]
     tool = facts.toolset.by_name.get(last.call.name)
@@ -63,8 +64,7 @@ def find_sequel(facts: Facts) -> Sequel | None:
     if corrected_call(facts) and (facts.moments or facts.numbers):
         if not makes_a_record(tool, facts.toolset.tools):
             return Sequel(tool.name, last)
-        editors = [other for other in facts.toolset.tools if alters(other) and _handled_by(other) & subject_of(tool)]
-        editors = [other for other in editors if other is not tool]
+        editors = [other for other in facts.toolset.tools if other is not tool and _edits(other, last)]
         return Sequel(editors[0].name, last) if len(editors) == 1 else None
     return None
 
@@ -127,10 +127,15 @@ def corrected_call(facts: Facts) -> CallItem | None:
 
 
 def is_plainly_for(tool: Tool, facts: Facts) -> bool:
-    """Whether the request has the verb and the subject of the tool's name, or there is no other tool to mean."""
+    """Whether the request has the verb and the subject of the tool's name, or there is no other tool to mean.
+
+    The correction of a deed is as plain.
+    """
     subject = subject_of(tool)
     has_its_words = names_verb(facts.request, tool) and (not subject or bool(facts.request_terms & subject))
-    return has_its_words or len(facts.toolset.tools) == 1
+    corrected = corrected_call(facts)
+    is_a_correction = corrected is not None and (corrected.call.name == tool.name or _edits(tool, corrected))
+    return has_its_words or is_a_correction or len(facts.toolset.tools) == 1
 
 
 def speaks_of(written: WrittenCall, facts: Facts) -> bool:
@@ -149,22 +154,28 @@ def speaks_of(written: WrittenCall, facts: Facts) -> bool:
 
 
 def has_news(values: list[Value], earlier: ToolCall, facts: Facts, *, in_prose: bool) -> bool:
-    """Whether some value that the `earlier` call lacks comes from the request. Free text counts only `in_prose`."""
+    """Whether some value that the `earlier` call lacks comes from the request.
+
+    In free text, only a number counts, unless the news may be `in_prose`.
+    """
     old = json_text(earlier.arguments)
     for value in values:
         if value.kind == "prose":
-            if (
-                in_prose
-                and (terms(value.value if isinstance(value.value, str) else "") - terms(old)) & facts.request_terms
-            ):
+            news = (terms(str(value.value)) - terms(old)) & facts.request_terms
+            if any(in_prose or term.isdigit() for term in news):
                 return True
         elif value.value != earlier.arguments.get(str(value.path[0])) and is_from_request(value, facts):
             return True
     return False
 
 
-def _handled_by(tool: Tool) -> frozenset[str]:
-    return subject_of(tool) | terms(" ".join(tool.parameters.get("required", ())))
+def _edits(tool: Tool, deed: CallItem) -> bool:
+    """Whether the tool alters what the `deed` has made: it is named after that, or takes the id that it gave."""
+    required = tool.parameters.get("required", ())
+    made = terms(" ".join(words(deed.call.name)[1:]))
+    new_fields = {field for row in records_in(deed) for field in row} - deed.call.arguments.keys()
+    takes_its_id = any(name in new_fields and parameter_kind(name) == "id" for name in required)
+    return alters(tool) and (takes_its_id or bool(made & (subject_of(tool) | terms(" ".join(required)))))
 
 
 def is_from_request(value: Value, facts: Facts) -> bool:

@@ -23,6 +23,7 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
     found = [reader for reader in readers if things & _terms_of(reader) and not _needs_an_id(reader, missing, facts)]
     named = terms(" ".join(value.name for value in missing[:1])) - _ID_WORDS
     found = [reader for reader in found if named & _terms_of(reader)] or found
+    found = [reader for reader in found if things & subject_of(reader)] or found
     # A date in the request is more often where a thing should go than where it is.
     found = [reader for reader in found if not _needs_a_date(reader)] or (found if facts.moments else [])
     # What a search has not found, another tool for the same things could only give by chance.

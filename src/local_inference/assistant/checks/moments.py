@@ -6,15 +6,18 @@ from datetime import date, time
 
 from local_inference.assistant.checks import origins
 from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.moods import corrects
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.review import REFERS_BACK, Review
-from local_inference.assistant.checks.tool_kinds import adds, names_verb
+from local_inference.assistant.checks.tool_kinds import adds, names_verb, records_the_past
 from local_inference.assistant.language.dates import Moment
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOCK = re.compile(r"(?<![\d:+-])\d\d?:\d\d")
+_MORNING = re.compile(r"(?i)(?<![a-z])a\.?m\b|morning|mattin|\b0\d")
+_FIRST_WAKING_HOUR = 8
 _BARE_DAY = re.compile(r"(?i)(?:on )?(?:the |il |l')?\d\d?(?:st|nd|rd|th)?")
 _THAT_DAY = re.compile(r"(?i)\b(?:day|date|before|after|for (?:it|that|then)|giorno|data)\b")
 
@@ -35,7 +38,10 @@ def review_moment(review: Review, value: Value, moment: Moment) -> None:
         if clock is None or (clock not in moment.times and re.search("(?i)[ap]m", text)):
             review.reject(value, was_given=bool(_unused_days(review)))
             return
-        text = text if clock in (written, *moment.times) else _CLOCK.sub(f"{clock:%H:%M}", text, count=1)
+        if _stays_after_noon(review, clock):
+            text = _CLOCK.sub(f"{clock.hour + 12}:{clock:%M}", text, count=1)
+        elif clock not in (written, *moment.times):
+            text = _CLOCK.sub(f"{clock:%H:%M}", text, count=1)
     # Beside a parameter for the day, one that is called "time" takes only that.
     day_text, _, clock_text = text.replace("T", " ").partition(" ")
     if value.name == "time" and clock_text and day_text in review.call.arguments.values():
@@ -45,7 +51,10 @@ def review_moment(review: Review, value: Value, moment: Moment) -> None:
 
 
 def add_unused_day(review: Review) -> None:
-    """Fill the one date parameter that was left out with the one coming day that the user named."""
+    """Fill the one date parameter that was left out with the one day that the user named.
+
+    A past day more often tells which thing is meant, unless the tool keeps a record of what has happened.
+    """
     facts = review.facts
     dates = [name for name in review.parameters if _takes_a_date(review.schema_of(name))]
     unused = _unused_days(review)
@@ -54,7 +63,8 @@ def add_unused_day(review: Review) -> None:
     said = next(moment for moment in facts.moments if moment.days[:1] == (unused[0],))
     phrase = facts.request[said.start : said.end]
     # "Friday's party" names a thing, and words that a title has taken are its own.
-    if unused[0] > facts.now.date() and not re.search("['’]s$", phrase) and phrase not in review.written:
+    is_wanted = unused[0] > facts.now.date() or (unused[0] < facts.now.date() and records_the_past(review.tool))
+    if is_wanted and not re.search("['’]s$", phrase) and phrase not in review.written:
         review.fill(dates[0], unused[0].isoformat())
 
 
@@ -136,6 +146,15 @@ def _meant_time(review: Review, readings: tuple[time, ...], value: Value) -> tim
         return meant[0] if len(meant) == 1 else None
     known = [clock for clock in readings if origins.is_known_time(clock, review.facts)]
     return known[0] if known and not unused and not review.is_spent(value) else None
+
+
+def _stays_after_noon(review: Review, clock: time) -> bool:
+    """Whether "make it 6.15" corrects a time in the afternoon, and the model has read it as one at dawn."""
+    facts = review.facts
+    if not 0 < clock.hour < _FIRST_WAKING_HOUR or not corrects(facts.request) or _MORNING.search(facts.request):
+        return False
+    hours = [int(found.partition(":")[0]) for item in facts.previous_calls for found in _CLOCK.findall(item.result)]
+    return bool(hours) and min(hours) >= 12
 
 
 def _unused_days(review: Review) -> list[date]:

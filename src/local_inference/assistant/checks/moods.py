@@ -48,7 +48,7 @@ _WISH_FOR_A_DEED = re.compile(
 )
 _INFLECTED = re.compile(r"\w{2,}[^e]ed|\w{3,}ing")
 _OBJECT = word_set(
-    "the a an my our his her their me us him it them this that these those some both down up off out "
+    "the a an my our his her their me us him it them this that these those some both everything down up off out "
     "il lo la l i gli le un uno una dei delle dell"
 )
 _NO_VERB = SMALL_WORDS | word_set(
@@ -87,6 +87,7 @@ _CORRECTION = re.compile(
 )
 _PART_END = re.compile(r"(?i),? (?:and then|and also|and|then|e poi|e|poi) |[.;?!] +")
 _MOST_PARTS = 4
+_LAUGHTER = re.compile(r"\b(?:lol|a?(?:ha){2,}h?|(?:ah){2,})$")
 _TAG = re.compile(r"\b(?:n t (?:it|they|you|he|she)|right|vero)$")
 
 
@@ -142,6 +143,7 @@ def is_remark(message: str) -> bool:
     rest = _INTERJECTIONS.sub("", text)
     has_greeting = (_COURTESY.match(plain) or plain.endswith(" thanks")) and not any(map(str.isdigit, plain))
     is_statement = _STATEMENT.match(text) or _STATEMENT.match(rest) or not rest or _TAG.search(plain) or has_greeting
+    is_statement = is_statement or _LAUGHTER.search(plain)
     return bool(is_statement) and not is_order(message) and not is_question(message)
 
 

@@ -15,6 +15,7 @@ from local_inference.assistant.language.dates import Moment, find_moments
 from local_inference.assistant.language.numbers import find_numbers, follows_from
 from local_inference.assistant.language.operands import COUNT
 from local_inference.assistant.language.plain_words import words
+from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
 from local_inference.chat.values.numerals import read_amount
 from local_inference.schema.paths import Path
@@ -105,14 +106,19 @@ def has_origin(value: Value, tool: Tool, facts: Facts, *, has_spare_words: bool)
         is_remembered = (number != int(number) or int(number) in _YEARS) and _is_at_least(value, _LIKELY)
         return _is_known_number(number, value, facts) or (not strict and is_remembered)
     text = str(value.value)
+    if "://" in text and not strict:
+        # A declaration may give the pattern of a URL, and the user its parts.
+        return terms(text) <= facts.known_terms | terms(json_text(tool.parameters))
     if value.kind == "id" or _LOCATOR.fullmatch(text):
         return is_written(text, facts.text) or _is_spelled_id(text, facts)
     own = terms(text)
     is_placeholder = own and own <= _PLACEHOLDERS | terms(value.name) and not is_written(text, facts.text)
     # "I want a new playlist" has not named it "New Playlist" or "My First Playlist".
     is_unnamed = strict and "new" in own and own <= terms(f"new {tool.name}")
+    # "Dinner" is no dish for `plan_dinner`.
+    is_echo = strict and own and own <= terms(tool.name) and own.isdisjoint(terms(facts.whole_request))
     own = own - terms(tool.name) or own
-    if is_placeholder or is_unnamed or not text.strip():
+    if is_placeholder or is_unnamed or is_echo or not text.strip():
         return False
     if value.kind == "prose":
         return True

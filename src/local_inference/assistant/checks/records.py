@@ -38,10 +38,15 @@ class RecordMatch:
         self._facts = review.facts
         self._tool = review.tool
 
-    def key_of_named_record(self) -> Any:
-        """The id of the one record whose name the model has written in place of it, or None."""
+    def meant_key(self) -> Any:
+        """The id that should stand in the value's place, or None."""
         if self._value.kind != "id":
             return None
+        named = self._key_of_named_record()
+        return self._key_of_described_record() if named is None else named
+
+    def _key_of_named_record(self) -> Any:
+        """That of the one record whose name the model has written."""
         # Beside its id, the model may copy the words that follow it in a result.
         first_word = self._text.partition(" ")[0]
         if first_word != self._text and any(row.get(LINE_KEY) == first_word for row in self._facts.rows):
@@ -51,8 +56,15 @@ class RecordMatch:
             return None
         named = [row for row in rows if self._text.casefold() in (str(cell).casefold() for cell in row.values())]
         keys = [row[self._value.name] for row in named if type(row[self._value.name]) is type(self._value.value)]
-        is_said = not self._text.isdigit() and is_written(self._text, self._facts.whole_request)
+        is_said = not self._text.isdigit() and bool(terms(self._text) & terms(self._facts.whole_request))
         return keys[0] if is_said and keys and all(key == keys[0] for key in keys) else None
+
+    def _key_of_described_record(self) -> Any:
+        """That of another record which the request describes better. Only a reading goes by our word alone."""
+        if self._review.changes or self._review.others or self._fit != "outdone":
+            return None
+        meant = self.meant_record()
+        return meant[self._field] if meant and type(meant[self._field]) is type(self._value.value) else None
 
     def is_unfounded(self) -> bool:
         """Whether the value may be the wrong one while some tool could find the right one, or none has found that."""
@@ -114,7 +126,7 @@ class RecordMatch:
         # "Them" points to nothing in a list that was fetched only now.
         is_new_list = bool(self._rivals) and all(item in facts.own_calls for item in self._givers)
         was_spoken_of = any(terms(facts.previous_request) & _terms_of(row) for row in self._own_rows)
-        has_a_pronoun = (PRONOUNS | {"lo", "la"}) & said and (was_spoken_of or not is_new_list)
+        has_a_pronoun = (PRONOUNS | {"there", "lo", "la"}) & said and (was_spoken_of or not is_new_list)
         is_pointed_to = has_a_pronoun or _PLACES & said or is_written(self._text, facts.previous_request)
         return "meant" if is_pointed_to or self._is_in_hand() else "unclear"
 
@@ -186,6 +198,10 @@ class RecordMatch:
         facts = self._facts
         if self._value.kind != "id" or not self._givers or self._is_just_read:
             return False
+        if any(item.call.arguments.get(self._value.name) == self._value.value for item in self._givers):
+            return False
+        if self._own_rows and all(str(row.get(self._value.name, self._text)) != self._text for row in self._own_rows):
+            return True
         fields = [field for row in self._own_rows for field, cell in row.items() if str(cell) == self._text]
         tools = [tool for tool in facts.toolset.tools if tool.name in (item.call.name for item in self._givers)]
         about = " ".join([*fields, *(f"{tool.name} {tool.description}" for tool in tools)])

@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Literal
 
 from local_inference.assistant.checks import deeds
-from local_inference.assistant.checks.facts import Facts, has_failed, read_json
-from local_inference.assistant.checks.moods import PRONOUNS, is_question, is_remark
+from local_inference.assistant.checks.facts import Facts, has_failed, read_json, records_in
+from local_inference.assistant.checks.moods import PRONOUNS, is_italian, is_question, is_remark
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.language.numbers import follows_from
@@ -32,6 +32,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"”)]?\s+|\n+")
 _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s*")
 _ABOUT_THE_USER = re.compile(r"(?i)\b(?:your|you have|you've|you spent|currently|current|right now|tu[oae]i?|hai)\b")
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|(?:have|do|did|am) i|mi[oae]|miei|ho)\b")
+_THING = re.compile(r"(?i)\b(?:at|on|for|from|to|in) (?:the|my|our) (\w+)")
 _PROMPT_WORDS = re.compile(r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b")
 _JSON = re.compile(r'(?:^|[{\[])\s*"\w+": ')
 _WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|example|schema|raw|\{")
@@ -157,12 +158,33 @@ class ReportGate:
                 return "false_deed"
         if _REFUSAL.search(sentence) and self._is_needless(sentence):
             return "needless_refusal"
-        if not self._done and deeds.is_promise(sentence, facts):
+        # In mere talk, "Let's get cooking!" announces no call.
+        is_cheer = self._due == "talk" and words(sentence)[:2] == ["let", "s"]
+        if not self._done and not is_cheer and deeds.is_promise(sentence, facts):
             return "promise"
+        if deeds.tells_of_a_reading(sentence) and all(map(has_failed, (*facts.own_calls, *facts.previous_calls))):
+            return "false_reading"
         is_reading = self._needs_sources or (_ABOUT_THE_USER.search(sentence) and self._is_about_the_app())
         if is_reading and not facts.has_images and not _NO_FACT.search(sentence) and not self._has_sources(sentence):
             return "false_reading"
-        return "false_reading" if self._due == "reading" and self._is_unread(sentence) else None
+        is_unread = self._due == "reading" and self._is_unread(sentence)
+        return "false_reading" if is_unread or self._is_misplaced(sentence) else None
+
+    def _is_misplaced(self, sentence: str) -> bool:
+        """Whether it gives a listed record's amount to something that the user asked about, and no tool knows."""
+        facts = self._facts
+        rows = [row for item in facts.own_calls for row in records_in(item)]
+        if len(rows) < 2 or self._done or is_italian(facts.request) or deeds.denies(sentence):
+            return False
+        stated = terms(sentence)
+        things = terms(" ".join(_THING.findall(facts.request))) | facts.names
+        declared = [f"{tool.name} {tool.description}" for tool in facts.toolset.tools]
+        if not stated & things - terms(" ".join([facts.system, *declared, *(item.result for item in facts.calls)])):
+            return False
+        amounts = {amount for numeral in NUMERAL.findall(sentence) for amount in readings(numeral) if amount > 12}
+        holders = [row for row in rows if any(read_amount(str(cell)) in amounts for cell in list(row.values())[1:])]
+        told = {term for term in terms(f"{self.passed} {sentence}") if not term.isdigit()}
+        return bool(holders) and not any(told & terms(json_text(list(row.values()))) for row in holders)
 
     def _is_unread(self, sentence: str) -> bool:
         """Whether it states something of the request's subject, of which no tool has told anything."""
@@ -207,6 +229,9 @@ class ReportGate:
         results = [item.result for item in facts.own_calls]
         if number == int(number) and number <= max(map(_count_items, results), default=0):
             return True
+        if self._done and not is_question(facts.request):
+            # A deed's result says where things stand, and a sum made of it says otherwise.
+            results = []
         read = [value for text in results for numeral in NUMERAL.findall(text) for value in readings(numeral)[:1]]
         return follows_from(number, [*facts.numbers, *read], facts.known_numbers) or number in _totals(results)
 

@@ -143,6 +143,7 @@ class Review:
         self.mended.append(replace(value, value=meant))
 
     def fill(self, parameter: str, said: Any) -> None:
+        self.missing = [value for value in self.missing if value.path != (parameter,)]
         self.set((), self.call.arguments | {parameter: said})
         self.mended.append(Value((parameter,), said))
 

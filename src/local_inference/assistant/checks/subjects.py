@@ -1,8 +1,11 @@
-"""The name of who or what a call is about, where the model has written a pronoun or another value in its place."""
+"""The name of who or what a call is about, where the model has added to it or written something else."""
 
 import re
+from dataclasses import replace
+from decimal import Decimal
 
-from local_inference.assistant.checks.facts import has_failed
+from local_inference.assistant.checks.facts import Facts, has_failed
+from local_inference.assistant.checks.lookups import lookups_for
 from local_inference.assistant.checks.moods import PRONOUNS
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.parameters import Needs, sorts_of
@@ -11,7 +14,47 @@ from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.language.plain_words import words
 
 _CAPITALIZED = re.compile(r"^[A-Z][a-zà-ÿ]+|(?<= )[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)*")
+_FULL_NAME = re.compile(r"[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+){1,2}")
+_SOMEBODYS = re.compile(r"[A-Z][\w ]+['’]s ([a-z]+)")
+_COUNTED = re.compile(r"(\d+(?:\.\d+)?) ?(?:[a-z]+ (?:of|di) |(?<= ))([a-z]\D*)")
 _LONGEST_NAME = 5
+_KNOWN_NAME = 0.8
+
+
+def proper_names(facts: Facts) -> list[str]:
+    """Those that the request may be about. In "the same as Ann", she is only the example."""
+    named = [name for name in _CAPITALIZED.findall(facts.whole_request) if terms(name) & facts.names]
+    return [name for name in named if f"same as {name}".casefold() not in facts.request.casefold()]
+
+
+def without_padding(review: Review, value: Value) -> str:
+    """The name without a surname that nobody gave, or without the count that another parameter has. Else nothing."""
+    facts = review.facts
+    text = value.value
+    if not isinstance(text, str) or value.kind not in ("name", "other") or _was_read(review, text):
+        return ""
+    if counted := _COUNTED.fullmatch(text):
+        counts = [other.number for other in review.values if other.is_a_count or other.name == "amount"]
+        return counted[2] if Decimal(counted[1]) in counts and review.changes else ""
+    if _FULL_NAME.fullmatch(text) and (value.kind == "name" or "name" in words(value.name)):
+        first, *rest = text.split()
+        is_said = is_written(first, facts.request)
+        # The model knows the whole name of a place or of a famous person, and is sure of it.
+        if is_said and terms(" ".join(rest)).isdisjoint(facts.known_terms) and (value.chance or 0) < _KNOWN_NAME:
+            return first
+    return ""
+
+
+def is_a_description(review: Review, value: Value) -> bool:
+    """Whether a record is named as "Laura's dog" is, while some tool could find what it is called."""
+    described = _SOMEBODYS.fullmatch(str(value.value))
+    if not described or (value.kind != "name" and described[1] != value.name) or _was_read(review, described[0]):
+        return False
+    return bool(lookups_for([replace(value, is_key=True)], review.tool, review.facts))
+
+
+def _was_read(review: Review, text: str) -> bool:
+    return any(is_written(text, item.result) for item in review.facts.calls if not has_failed(item))
 
 
 def is_no_name(review: Review, value: Value) -> bool:
@@ -41,8 +84,7 @@ def _meant_name(review: Review, value: Value) -> str:
     """The one name that the request has to spare, or with none, the one that the turn before gave this parameter."""
     facts = review.facts
     ordinary = terms(" ".join(f"{tool.name} {tool.description}" for tool in facts.toolset.tools))
-    found = [name for name in _CAPITALIZED.findall(facts.whole_request) if not is_written(name, review.written)]
-    named = [name for name in found if terms(name) & facts.names]
+    named = [name for name in proper_names(facts) if not is_written(name, review.written)]
     # A capital at the start is no sign of a name, unless a verb follows it.
     opening = re.match(r"([A-Z][a-z]+) [a-z]+(?:s|ed)\b", facts.whole_request)
     if not named and opening and terms(opening[1]) - ordinary:

@@ -3,7 +3,7 @@
 from local_inference.assistant.language.plain_words import words
 
 _STEM_LETTERS = 5
-_ENDINGS = ("ing", "ied", "ies", "ed", "es", "s", "e", "y")
+_ENDINGS = ("ings", "ing", "ied", "ies", "ed", "es", "s", "e", "y")
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -16,7 +16,8 @@ SMALL_WORDS = word_set(
     "has have had do does did i me my mine you your we us our he him his she her it its they them their this that "
     "these those one what which who how can could would will please just now then there here all any some s t d ll "
     "ve m re il lo la gli le l un uno una e o ma di del dello della dei delle da dal dalla al allo alla ai alle ad "
-    "nel nella con su sul sulla per che mi ti ci si mio mia tuo tua ho hai ha sono questo questa quello quella"
+    "nel nella con su sul sulla per che mi ti ci si mio mia tuo tua ho hai ha sono questo questa quello quella "
+    "deve"
 )
 
 
@@ -25,7 +26,7 @@ def stem(word: str) -> str:
     for ending in _ENDINGS:
         if word.endswith(ending) and len(word) - len(ending) >= 3:
             word = word.removesuffix(ending)
-            if ending in ("ing", "ed") and word[-1] == word[-2] and word[-1] in "bgmnprt":
+            if ending in ("ings", "ing", "ed") and word[-1] == word[-2] and word[-1] in "bgmnprt":
                 word = word[:-1]
             break
     return word[:_STEM_LETTERS]

@@ -125,6 +125,10 @@ def _things_with_ids(tool: Tool) -> frozenset[str]:
     return terms(" ".join(name for name in tool.parameters.get("required", ()) if parameter_kind(name) == "id"))
 
 
+def records_the_past(tool: Tool) -> bool:
+    return _first_word(tool.name) in ("log", "record", "mark", "register", "registra")
+
+
 def alters(tool: Tool) -> bool:
     return _first_word(tool.name) in _ALTERING
 

@@ -77,6 +77,9 @@ class Texts:
         *("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth", "last"),
         *("next", "previous", "before", "after", "above", "below", "other", "others", "except", "but", "not", "keep"),
     )
+    parameter_words: tuple[str, ...] = (
+        *("day", "date", "time", "amount", "quantity", "price", "name", "title", "address", "message", "people"),
+    )
 
     # For the model.
     today: str = "Today is {weekday}, {date}."
@@ -133,6 +136,12 @@ class Texts:
                 raise InvalidArgumentError(f"{field.name} must be a tuple of strings.")
         if len(self.weekdays) != len(Texts.weekdays):
             raise InvalidArgumentError("weekdays must hold the seven names, from Monday.")
+        if len(self.parameter_words) != len(Texts.parameter_words):
+            raise InvalidArgumentError(f"parameter_words must hold a word for each of {Texts.parameter_words}.")
+
+    def word_for(self, parameter: str) -> str:
+        """What the user is asked for. Parameters have English names, and the commonest are translated."""
+        return dict(zip(Texts.parameter_words, self.parameter_words, strict=True)).get(parameter, parameter)
 
     def answer_in(self, message: str) -> bool | None:
         """True or False if the whole message is a yes or a no. "Yes, but..." and "yes?" are neither."""
@@ -219,6 +228,10 @@ ITALIAN = Texts(
     record_hint="(Intendo solo questo: {item})",
     asked_for="Quale {parameters}?",
     amend_hint="(Riscrivi la chiamata, con questa modifica.)",
+    parameter_words=(
+        *("giorno", "data", "ora", "importo", "quantità", "prezzo", "nome", "titolo", "indirizzo", "messaggio"),
+        "persone",
+    ),
     weekdays=("lunedì", "martedì", "mercoledì", "giovedì", "venerdì", "sabato", "domenica"),
     result_done="Fatto.",
     result_empty="L'elenco è vuoto.",

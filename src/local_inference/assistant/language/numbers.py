@@ -36,6 +36,8 @@ _SCALES = {100, 1000, 10**6, 10**9}
 # What stands around the numerals of a code, a date or a time of day.
 _CODE_BEFORE = re.compile(r"(?:[^\W\d]-?|#|[0-9][:/-])\Z")
 _CODE_AFTER = re.compile(r"[:/-][0-9]")
+_SPEAKER_AND = re.compile(r"(?i)\b(?:me|myself|io) (?:and|plus|e|più) (?:my |i miei |le mie |altri )?\Z")
+_SPEAKER_ALONE = re.compile(r"(?i)\b(?:(?:just|only) (?:me|myself)|solo (?:io|me))\b(?! (?:and|plus|e)\b)")
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,18 @@ def find_numbers(text: str, languages: tuple[str, ...] = ("en", "it")) -> list[S
     with localcontext(_CONTEXT):
         for language, is_main in rank_languages(tokens, languages or ("",)):
             found += _NumberReader(text, list(_pieces(tokens, language, is_main)))
-    return longest_first(found, len(text))
+    numbers = longest_first(found, len(text))
+    return longest_first([*numbers, *_parties(text, numbers)], len(text))
+
+
+def _parties(text: str, numbers: Sequence[SaidNumber]) -> Iterator[SaidNumber]:
+    """The heads in "me and my two friends", which may or may not count the speaker, and in "just me"."""
+    for said in numbers:
+        if speaker := _SPEAKER_AND.search(text, max(0, said.start - 20), said.start):
+            others = Decimal(said.values[0])
+            yield SaidNumber(speaker.start(), said.end, _operands([(others + 1, COUNT), (others, COUNT)]))
+    for alone in _SPEAKER_ALONE.finditer(text):
+        yield SaidNumber(alone.start(), alone.end(), _operands([(Decimal(1), COUNT)]))
 
 
 @cache

@@ -47,7 +47,20 @@ def is_untold(item: CallItem, answer: str, facts: Facts) -> bool:
     stated = _QUESTION.sub("", answer) if is_question(facts.request) else answer
     told = [leaf for leaf in leaves(result) if leaf is not None and not isinstance(leaf, bool)]
     news = terms(json_text(told)) - terms(f"{facts.request} {json_text(item.call.arguments)}")
-    return bool(news) and (not terms(stated) & news or _tells_only_one(item, stated, facts))
+    is_partial = _tells_only_one(item, stated, facts) or _lacks_asked_field(item, stated, facts)
+    return bool(news) and (not terms(stated) & news or is_partial)
+
+
+def _lacks_asked_field(item: CallItem, answer: str, facts: Facts) -> bool:
+    """Whether a question names fields of the one record that was read, and the answer has the value of none."""
+    rows = _rows_of(read_json(item.result))
+    if len(rows) != 1 or not isinstance(rows[0], dict) or not is_question(facts.request):
+        return False
+    asked = [cell for field, cell in rows[0].items() if terms(field) and terms(field) <= facts.request_terms]
+    # A zero, a date and a yes are told in other words.
+    values = [terms(str(cell)) for cell in asked if cell and not isinstance(cell, bool | list | dict)]
+    values = [value for value in values if value - facts.request_terms]
+    return bool(values) and not any(value & terms(answer) for value in values)
 
 
 def _tells_only_one(item: CallItem, answer: str, facts: Facts) -> bool:

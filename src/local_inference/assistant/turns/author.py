@@ -9,6 +9,7 @@ from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.deeds import denies
 from local_inference.assistant.checks.facts import Facts, has_failed, has_found_nothing
 from local_inference.assistant.checks.moods import asks_for_abilities, is_question, orders_a_deed
+from local_inference.assistant.checks.rewrites import said_values
 from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
@@ -39,7 +40,7 @@ class Author:
         self._texts = setup.settings.texts
         sees = services.model_info().capabilities.images
         self._facts = Facts(editor.work.said, datetime.now(), editor.now, setup.toolset, setup.settings.system, sees)
-        self._screen = CallScreen(editor, self._facts, setup.checks, is_measured=setup.calibration.is_measured)
+        self._screen = CallScreen(editor, self._facts, setup.checks, setup.calibration)
         self.drafter = Drafter(editor, services, setup, messages, self._facts)
 
     def write(self, choice: ToolChoice, waiting: WaitingCall | None = None) -> Screened:
@@ -72,7 +73,7 @@ class Author:
         lookups = [item for item in last_round if not self._facts.is_change(item.call)]
         if all(map(has_found_nothing, lookups or last_round)):
             return None
-        draft = self.drafter.write([waiting.tool])
+        draft = self.drafter.rewrite(waiting.tool, waiting.said)
         return self._go_ahead(self._screen.sort(draft, [waiting.confidence] * len(draft.calls)))
 
     def _write_sequel(self) -> Screened | None:
@@ -165,7 +166,8 @@ class Author:
         if not screened.hint or len(names) > 1:
             return None
         self.drafter.retire(screened.draft)
-        draft = replace(self.drafter.write(names, screened.hint), is_chosen=screened.draft.is_chosen)
+        said = said_values(screened.reviews[0]) if len(screened.reviews) == 1 else {}
+        draft = replace(self.drafter.rewrite(names[0], said, screened.hint), is_chosen=screened.draft.is_chosen)
         again = self._sort_again(draft, screened)
         doubts = {doubt for step in again.steps for doubt in step.doubts} - {self._texts.unsure}
         if not again.steps or again.draft.result.error or doubts:
@@ -178,11 +180,12 @@ class Author:
         if not offered or self._editor.work.rounds + 1 >= self._setup.settings.max_rounds:
             return None
         self.drafter.retire(screened.draft)
-        lookup = self._sort_forced(self.drafter.write_lookup(offered))
+        lacking = screened.lacking[0]
+        said = said_values(lacking)
+        lookup = self._sort_forced(self.drafter.write_lookup(offered, said, len(screened.lacking)))
         if not lookup.steps or lookup.draft.result.error:
             return None
         self._editor.note_check("arguments", "looked_up", spell(lookup.steps[0].call))
-        lacking = screened.lacking[0]
         tool = lacking.tool
         lookup.steps = [*screened.steps, *lookup.steps]
         lookup.reviews += screened.reviews
@@ -190,7 +193,7 @@ class Author:
         # What a question needs is what was looked up, and not the change that the model had in mind.
         is_answered = is_question(self._facts.request) and changes(tool)
         if not is_answered and any(value.kind in ("id", "address", "name") for value in lacking.missing):
-            lookup.waiting = WaitingCall(tool.name, screened.confidence)
+            lookup.waiting = WaitingCall(tool.name, screened.confidence, said)
         return lookup
 
     def _call_instead(self, draft: Draft) -> Screened:
@@ -219,6 +222,8 @@ class Author:
         own_calls = self._facts.own_calls
         if draft.is_faulty:
             self.drafter.retire(draft)
+            if asks_for_abilities(self._facts.request) and not own_calls:
+                return Screened(Draft(result=ChatResult(text=abilities_if_untold(self.drafter.tools, "", self._texts))))
             return self._account()
         done = self._facts.deeds(own_calls)
         if draft.gate and done and any(item.status != "skipped" and has_failed(item) for item in own_calls):

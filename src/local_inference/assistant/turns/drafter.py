@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.confidence import Signals, WrittenCall, written_calls
@@ -20,6 +21,7 @@ from local_inference.assistant.checks.moods import (
 )
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.reports import Due, ReportGate
+from local_inference.assistant.checks.rewrites import aimed_lookup, with_said_values
 from local_inference.assistant.checks.routing import Part, Route
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
@@ -101,11 +103,22 @@ class Drafter:
         options: ChatOptions = {"tool_choice": [part.tool.name], "call_odds": -math.inf, "max_calls": 1}
         return self._write(Draft(options, name_chance=part.chance), may_be_lost=True)
 
-    def write_lookup(self, names: list[str]) -> Draft:
-        options: ChatOptions = {"tool_choice": names, "max_calls": self._calls_of_a_try()}
+    def rewrite(self, name: str, said: dict[str, Any], hint: str = "") -> Draft:
+        """A call of the same tool as before, which keeps the values that the user has `said`."""
+        draft = self.write([name], hint)
+        if len(draft.result.tool_calls) == 1:
+            draft.result = replace(draft.result, tool_calls=(with_said_values(draft.calls[0], said, self._facts),))
+        return draft
+
+    def write_lookup(self, names: list[str], said: dict[str, Any], count: int) -> Draft:
+        """Readings for `count` calls that lack an id, the first of which has the `said` values."""
+        options: ChatOptions = {"tool_choice": names, "max_calls": count}
         if self._setup.checks.calls:
             options["call_odds"] = self._least_odds()
-        return self._write(Draft(options))
+        draft = self._write(Draft(options))
+        calls = [aimed_lookup(call, said, self._facts) for call in draft.result.tool_calls]
+        draft.result = replace(draft.result, tool_calls=tuple(extras.without_twins(calls, self._facts)))
+        return draft
 
     def write_whole(self, capped: Draft) -> Draft:
         self.retire(capped)

@@ -1,19 +1,18 @@
 """Applies the checks of arguments to the calls of one reply."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.arguments import describe_missing, review_arguments
+from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.confidence import WrittenCall, written_calls
 from local_inference.assistant.checks.consent import is_refusal, read_answer
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.lookups import lookups_for
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.review import Review
-from local_inference.assistant.checks.tool_kinds import (
-    changes,
-)
+from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.language.plain_words import words
@@ -27,10 +26,14 @@ from local_inference.chat.tools import Tool
 
 
 class WaitingCall(NamedTuple):
-    """A call of `tool`, to be written again once its id is found. It is no surer then than its first `confidence`."""
+    """A call of `tool`, to be written again once its id is found.
+
+    It is no surer then than its first `confidence`, and keeps the values that the user has `said`.
+    """
 
     tool: str
     confidence: float | None
+    said: dict[str, Any]
 
 
 @dataclass
@@ -59,8 +62,8 @@ class Screened:
 
 
 class CallScreen:
-    def __init__(self, editor: ConversationEditor, facts: Facts, checks: Checks, *, is_measured: bool) -> None:
-        self._is_measured = is_measured
+    def __init__(self, editor: ConversationEditor, facts: Facts, checks: Checks, calibration: Calibration) -> None:
+        self._calibration = calibration
         self._editor = editor
         self._facts = facts
         self._checks = checks
@@ -157,8 +160,8 @@ class CallScreen:
             self._editor.note_check("arguments", "mended", f"{tool.name}: {value.name}={json_text(value.value)}")
         for value in review.dropped:
             self._editor.note_check("arguments", "dropped", f"{tool.name}: {value.name}={json_text(value.value)}")
-            # The user may have said it in words that we cannot read.
-            if changes(tool):
+            # The user may have said it in words that we cannot read. Nobody misses today's date.
+            if changes(tool) and value.value != self._facts.now.date().isoformat():
                 self._editor.remark(self._texts.left_out.format(parameter=visible(value.name)))
 
     def _was_refused(self, written: WrittenCall) -> bool:
@@ -183,6 +186,7 @@ class CallScreen:
                 return tuple(doubts.reasons)
         if not self._checks.calls:
             return ()
-        is_unprompted = suspicions.is_unprompted(written, screened.draft, self._facts, is_measured=self._is_measured)
-        is_unsure = confidence is not None and suspicions.is_unsure(written, confidence, self._facts)
+        calibration = self._calibration
+        is_unprompted = suspicions.is_unprompted(written, screened.draft, self._facts, calibration)
+        is_unsure = confidence is not None and suspicions.is_unsure(written, confidence, self._facts, calibration)
         return (self._texts.unsure,) if is_unprompted or is_unsure else ()

@@ -3,10 +3,12 @@
 import re
 
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import is_question, is_remark
+from local_inference.assistant.checks.moods import PRONOUNS, is_question, is_remark
 from local_inference.assistant.checks.origins import is_written
+from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
+from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.screening import CallScreen, Screened
@@ -84,7 +86,17 @@ class SecondOpinion:
             return []
         keys = [value for value in screened.reviews[0].values if value.kind in ("id", "name") and len(value.path) == 1]
         known = [value for value in keys if is_written(str(value.value), facts.text)]
-        return [value.name for value in known if not is_written(str(value.value), facts.request)]
+        return [value.name for value in known if self._has_another_for(str(value.value))]
+
+    def _has_another_for(self, key: str) -> bool:
+        """Whether the request does not name `key`, and has something else that could stand in its place."""
+        facts = self._facts
+        if is_written(key, facts.request):
+            return False
+        if any(map(str.isdigit, key)):
+            return _form(key) in _form(facts.request)
+        only_points = not facts.names and not PRONOUNS.isdisjoint(words(facts.request))
+        return not only_points and terms(key).isdisjoint(facts.request_terms)
 
     def _improves_on(self, first: Screened, second: Screened, carried: list[str]) -> bool:
         """Whether the `second` call takes from the request what the first has `carried` over, and lacks no more."""
@@ -94,9 +106,11 @@ class SecondOpinion:
         (new,) = second.reviews
         if {value.name for value in new.missing} - {value.name for value in old.missing}:
             return False
+        request = self._facts.request
         for name in carried:
             said = str(new.sound_call.arguments.get(name, ""))
-            if is_written(said, self._facts.request) and _form(said) == _form(str(old.call.arguments.get(name))):
+            is_verb = said.isalpha() and request.startswith(said) and not terms(said) & self._facts.names
+            if is_written(said, request) and not is_verb and _form(said) == _form(str(old.call.arguments.get(name))):
                 return True
         return False
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from local_inference.assistant.checks import intent
+from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.choices import contrary_switch, is_mostly_made_up
 from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.facts import Facts
@@ -24,9 +25,8 @@ from local_inference.assistant.turns.wording import spell, visible
 from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
 
-# A change with less confidence than this is made only after a yes. More is needed if the tool is only inferred.
+# A change with less confidence than this is made only after a yes, even if the message names its tool.
 _NEEDED_UNASKED = 0.5
-_NEEDED_UNASKED_BY_INFERENCE = 0.8
 _SURE_OF_THE_TOOL = 0.6
 _CERTAIN_OF_THE_TOOL = 0.95
 
@@ -60,18 +60,18 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
     return doubts
 
 
-def is_unprompted(written: WrittenCall, draft: Draft, facts: Facts, *, is_measured: bool) -> bool:
+def is_unprompted(written: WrittenCall, draft: Draft, facts: Facts, calibration: Calibration) -> bool:
     """Whether neither the app, nor the message, nor a model that may be wiser than its words speaks for the call."""
     if draft.is_chosen or draft.result.certainty is None:
         return False
-    if draft.is_reluctant and not is_measured:
+    if draft.is_reluctant and not calibration.is_measured:
         return True
-    return (draft.was_pushed or is_measured) and not intent.speaks_of(written, facts)
+    return (draft.was_pushed or calibration.is_measured) and not intent.speaks_of(written, facts)
 
 
-def is_unsure(written: WrittenCall, confidence: float, facts: Facts) -> bool:
+def is_unsure(written: WrittenCall, confidence: float, facts: Facts, calibration: Calibration) -> bool:
     tool = facts.toolset.by_name[written.call.name]
-    needed = _NEEDED_UNASKED if intent.is_plainly_for(tool, facts) else _NEEDED_UNASKED_BY_INFERENCE
+    needed = _NEEDED_UNASKED if intent.is_plainly_for(tool, facts) else calibration.sure
     only_asks = is_question(facts.request) and not names_verb(facts.request, tool)
     is_no_answer = only_asks and (has_readers(facts.toolset.tools) or is_surely_a_change(tool))
     return confidence < needed or is_no_answer or _fits_anything(written, tool, facts)

@@ -1,6 +1,6 @@
 """The confidence that a call needs, which depends on what would come of it and on what the request says."""
 
-from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.facts import Facts, read_json
 from local_inference.assistant.checks.intent import corrected_call
 from local_inference.assistant.checks.moods import (
     asks_for_abilities,
@@ -59,6 +59,6 @@ def _is_one_deed_too_many(screened: Screened, facts: Facts) -> bool:
     known = terms(" ".join(f"{json_text(item.call.arguments)} {item.result}" for item in alike))
     texts = [leaf for leaf in leaves(screened.draft.calls[0].arguments) if isinstance(leaf, str)]
     numbers = [leaf for leaf in leaves(screened.draft.calls[0].arguments) if not isinstance(leaf, str)]
-    used = [leaf for item in alike for leaf in leaves(item.call.arguments)]
+    used = [leaf for item in alike for leaf in leaves([item.call.arguments, read_json(item.result)])]
     has_news = not terms(" ".join(texts)) <= known or any(number not in used for number in numbers)
     return bool(alike) and not has_news
