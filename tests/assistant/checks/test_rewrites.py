@@ -124,6 +124,19 @@ def test_an_amount_is_not_told_of_something_that_no_record_is_about(talk):
     assert talk(["What did I charge for the gutter?"], call("find_jobs"), "It was 85.").reply == "It was 85."
 
 
+@pytest.mark.parametrize("amount", [85, 225])
+def test_a_record_is_not_given_the_amount_of_another_or_the_total(talk, amount):
+    outcome = talk(["What does Okafor pay?"], call("find_jobs"), f"Okafor pays {amount}.", call("find_jobs"))
+    assert outcome.reply.startswith("I ran find_jobs()")
+
+
+@pytest.mark.parametrize(
+    "answer", ["Okafor pays 140.", "Okafor pays 140 and Lindqvist 85.", "Okafor pays 140, of 225 in total."]
+)
+def test_a_records_own_amounts_pass(talk, answer):
+    assert talk(["What does Okafor pay?"], call("find_jobs"), answer).reply == answer
+
+
 def test_a_deed_is_not_told_with_a_sum_that_the_model_made_of_its_result(talk):
     closing = call("update_job", job_id=31, state="closed")
     outcome = talk(["Set job 31 to closed"], closing, "Job 31 now has a price of 240.", closing)

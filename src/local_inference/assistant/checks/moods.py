@@ -142,9 +142,9 @@ def is_remark(message: str) -> bool:
     text = _COURTESY.sub("", plain).strip()
     rest = _INTERJECTIONS.sub("", text)
     has_greeting = (_COURTESY.match(plain) or plain.endswith(" thanks")) and not any(map(str.isdigit, plain))
-    is_statement = _STATEMENT.match(text) or _STATEMENT.match(rest) or not rest or _TAG.search(plain) or has_greeting
-    is_statement = is_statement or _LAUGHTER.search(plain)
-    return bool(is_statement) and not is_order(message) and not is_question(message)
+    is_statement = _STATEMENT.match(text) or _STATEMENT.match(rest) or not rest
+    is_aside = has_greeting or _TAG.search(plain) or _LAUGHTER.search(plain)
+    return bool(is_statement or is_aside) and not is_order(message) and not is_question(message)
 
 
 def takes_back(message: str) -> bool:

@@ -1,19 +1,19 @@
 """Holds back each sentence of a reply until it is known to tell of nothing that no tool gave."""
 
 import re
-from collections import defaultdict
 from decimal import Decimal
 from typing import Literal
 
 from local_inference.assistant.checks import deeds
-from local_inference.assistant.checks.facts import Facts, has_failed, read_json, records_in
-from local_inference.assistant.checks.moods import PRONOUNS, is_italian, is_question, is_remark
+from local_inference.assistant.checks.attribution import ReadRecords, field_totals
+from local_inference.assistant.checks.facts import Facts, has_failed, read_json
+from local_inference.assistant.checks.moods import PRONOUNS, is_question, is_remark
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
-from local_inference.chat.values.numerals import NUMERAL, read_amount, readings
+from local_inference.chat.values.numerals import NUMERAL, readings
 from local_inference.schema.paths import parts
 
 Fault = Literal[
@@ -32,7 +32,6 @@ _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"”)]?\s+|\n+")
 _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s*")
 _ABOUT_THE_USER = re.compile(r"(?i)\b(?:your|you have|you've|you spent|currently|current|right now|tu[oae]i?|hai)\b")
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|(?:have|do|did|am) i|mi[oae]|miei|ho)\b")
-_THING = re.compile(r"(?i)\b(?:at|on|for|from|to|in) (?:the|my|our) (\w+)")
 _PROMPT_WORDS = re.compile(r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b")
 _JSON = re.compile(r'(?:^|[{\[])\s*"\w+": ')
 _WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|example|schema|raw|\{")
@@ -65,6 +64,7 @@ class ReportGate:
         self.culprit = ""
         self.passed = ""
         self._facts = facts
+        self._records = ReadRecords(facts)
         self._done = facts.deeds(facts.own_calls)
         points_back = not PRONOUNS.isdisjoint(words(facts.request))
         asks_on = bool(facts.previous_calls) and is_question(facts.request) and points_back
@@ -168,23 +168,8 @@ class ReportGate:
         if is_reading and not facts.has_images and not _NO_FACT.search(sentence) and not self._has_sources(sentence):
             return "false_reading"
         is_unread = self._due == "reading" and self._is_unread(sentence)
-        return "false_reading" if is_unread or self._is_misplaced(sentence) else None
-
-    def _is_misplaced(self, sentence: str) -> bool:
-        """Whether it gives a listed record's amount to something that the user asked about, and no tool knows."""
-        facts = self._facts
-        rows = [row for item in facts.own_calls for row in records_in(item)]
-        if len(rows) < 2 or self._done or is_italian(facts.request) or deeds.denies(sentence):
-            return False
-        stated = terms(sentence)
-        things = terms(" ".join(_THING.findall(facts.request))) | facts.names
-        declared = [f"{tool.name} {tool.description}" for tool in facts.toolset.tools]
-        if not stated & things - terms(" ".join([facts.system, *declared, *(item.result for item in facts.calls)])):
-            return False
-        amounts = {amount for numeral in NUMERAL.findall(sentence) for amount in readings(numeral) if amount > 12}
-        holders = [row for row in rows if any(read_amount(str(cell)) in amounts for cell in list(row.values())[1:])]
-        told = {term for term in terms(f"{self.passed} {sentence}") if not term.isdigit()}
-        return bool(holders) and not any(told & terms(json_text(list(row.values()))) for row in holders)
+        is_confused = not self._done and not deeds.denies(sentence) and self._records.are_confused_in(sentence)
+        return "false_reading" if is_unread or is_confused else None
 
     def _is_unread(self, sentence: str) -> bool:
         """Whether it states something of the request's subject, of which no tool has told anything."""
@@ -250,9 +235,4 @@ def _count_items(result: str) -> int:
 
 def _totals(results: list[str]) -> set[Decimal]:
     """The sum of each field over the records of the results."""
-    totals: defaultdict[object, Decimal] = defaultdict(Decimal)
-    for result in results:
-        for path, part in parts(read_json(result)):
-            if path and (amount := read_amount(str(part))) is not None:
-                totals[path[-1]] += amount
-    return set(map(abs, totals.values()))
+    return field_totals([(path[-1], part) for result in results for path, part in parts(read_json(result)) if path])

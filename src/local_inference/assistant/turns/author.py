@@ -4,11 +4,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from local_inference.assistant.checks import intent
+from local_inference.assistant.checks.attribution import ReadRecords
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.deeds import denies
 from local_inference.assistant.checks.facts import Facts, has_failed, has_found_nothing
-from local_inference.assistant.checks.moods import asks_for_abilities, is_question, orders_a_deed
+from local_inference.assistant.checks.moods import asks_for_abilities, is_order, is_question, orders_a_deed
 from local_inference.assistant.checks.rewrites import said_values
 from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.tool_kinds import changes
@@ -22,11 +23,13 @@ from local_inference.assistant.turns.second_opinion import SecondOpinion
 from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.thresholds import NEEDED, NEEDED_AFTER_A_CLAIM, needed_confidence
 from local_inference.assistant.turns.wording import spell, visible
+from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import Message
 from local_inference.chat.options import ToolChoice
 from local_inference.chat.result import ChatResult
 
 _NEEDED_FOR_A_PART = 0.5
+_OUT_OF_THE_QUESTION = 0.05
 
 
 class Author:
@@ -61,9 +64,20 @@ class Author:
         if draft.fault in ("babble", "needless_refusal") and not self._facts.own_calls:
             self.drafter.retire(draft)
             return self._answer(self.drafter.write_in_words())
+        if draft.fault == "false_reading" and (hint := self._hint_at_the_record()):
+            self.drafter.retire(draft)
+            return self._answer(self.drafter.write("none", hint))
         if draft.fault not in (None, "babble") and not any(map(has_failed, self._facts.own_calls)):
             return self._call_instead(draft)
         return self._answer(draft)
+
+    def _hint_at_the_record(self) -> str:
+        """For a question that names one record of the list that was read. A script has no line for a second answer."""
+        facts = self._facts
+        named = ReadRecords(facts).named_in(facts.request)
+        if len(named) != 1 or not is_question(facts.request) or facts.own_calls[-1].confidence is None:
+            return ""
+        return self._texts.record_hint.format(item=json_text(named[0]))
 
     def _write_waiting(self, waiting: WaitingCall | None) -> Screened | None:
         """The call whose id has just been looked up, unless nothing was found."""
@@ -83,6 +97,8 @@ class Author:
         if sequel is None or sequel.tool not in (tool.name for tool in self.drafter.tools):
             return None
         amends = sequel.earlier.status == "declined"
+        if sequel.earlier.code == "missing_value" and self._is_for_another_tool(sequel):
+            return None
         draft = self.drafter.write([sequel.tool], self._texts.amend_hint if amends else "")
         values = [value for call in written_calls(draft.result, self.drafter.tools) for value in call.values]
         in_prose = amends or intent.awaits_a_text(sequel, facts)
@@ -101,6 +117,14 @@ class Author:
             return self._go_ahead(screened)
         self.drafter.retire(draft)
         return None
+
+    def _is_for_another_tool(self, sequel: intent.Sequel) -> bool:
+        """Whether the message is no answer to the question about a tool's values, but an order for some other."""
+        facts = self._facts
+        route = self.drafter.route
+        if not (is_order(facts.request) or is_question(facts.request)) or intent.awaits_a_text(sequel, facts):
+            return False
+        return route.is_surely_for_a_tool and route.chance_of(facts.toolset.by_name[sequel.tool]) < _OUT_OF_THE_QUESTION
 
     def _write_next_part(self) -> Screened | None:
         """The call for a part of the request that the calls so far have passed over. Small models do only the first."""

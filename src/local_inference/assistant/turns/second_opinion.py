@@ -3,8 +3,9 @@
 import re
 
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import PRONOUNS, is_question, is_remark
+from local_inference.assistant.checks.moods import PRONOUNS, is_question, is_remark, parts_of
 from local_inference.assistant.checks.origins import is_written
+from local_inference.assistant.checks.rewrites import said_values
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
@@ -57,7 +58,8 @@ class SecondOpinion:
         if facts.deeds(facts.own_calls):
             return []
         route = self._drafter.route
-        tried = {call.name for call in (*first.draft.calls, *(item.call for item in facts.own_calls))}
+        written = first.draft.calls if parts_of(facts.request) else first.draft.calls[:1]
+        tried = {call.name for call in (*written, *(item.call for item in facts.own_calls))}
         likely = [tool for tool in route.ranked() if tool.name not in tried and route.chance_of(tool) >= _WORTH_A_TRY]
         rivals = [[tool.name] for tool in likely[:_MOST_RIVALS] if self._is_measured or not changes(tool)]
         readers = [tool.name for tool in route.ranked() if not changes(tool) and tool.name not in tried]
@@ -105,6 +107,8 @@ class SecondOpinion:
         (old,) = first.reviews
         (new,) = second.reviews
         if {value.name for value in new.missing} - {value.name for value in old.missing}:
+            return False
+        if any(new.call.arguments.get(name) is None for name in said_values(old)):
             return False
         request = self._facts.request
         for name in carried:

@@ -1,0 +1,86 @@
+"""Which of the records that were just read a text is about, and whether it gives them another's amounts."""
+
+import re
+from collections import Counter
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from local_inference.assistant.checks.facts import Facts, records_in
+from local_inference.assistant.checks.moods import is_italian
+from local_inference.assistant.checks.terms import terms
+from local_inference.chat.json_values import json_text
+from local_inference.chat.values.numerals import NUMERAL, read_amount, readings
+
+_NAME = re.compile(r"\b[A-Z][a-zà-ÿ]{2,}")
+_THING = re.compile(r"(?i)\b(?:at|on|for|from|to|in) (?:the|my|our) (\w+)")
+_OVERALL = re.compile(r"(?i)\b(?:total\w*|in all|altogether|overall|sum|others?|rest|than|in tutto|altr[ie])\b")
+# Smaller numbers are counts, days and hours, which every record has.
+_SMALL = 31
+
+
+class ReadRecords:
+    """The records of the lists that this turn's calls gave."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        lists = [item for item in facts.own_calls if not facts.is_change(item.call)]
+        self._rows = [row for item in lists for row in records_in(item) if not _holds_records(row)]
+
+    def named_in(self, text: str) -> list[dict[str, Any]]:
+        """Those that the text has a name of, unless all have it."""
+        said = terms(text)
+        telling = {name for name, count in self._spread.items() if count < len(self._rows)} & said
+        return [row for row, names in zip(self._rows, self._names, strict=True) if names & telling]
+
+    def are_confused_in(self, sentence: str) -> bool:
+        """Whether the sentence gives an amount of the list to a record, or to another thing, that does not have it."""
+        amounts = {amount for amount in _numbers_in(sentence) if amount > _SMALL} - set(self._facts.numbers)
+        if len(self._rows) < 2 or not amounts or _OVERALL.search(sentence):
+            return False
+        listed = {read_amount(str(cell)) for row in self._rows for cell in list(row.values())[1:]}
+        named = self.named_in(sentence)
+        if not named:
+            return bool(amounts & listed) and self._is_about_nothing_read(sentence, amounts)
+        own = _numbers_in(json_text(named)) | _totals(named)
+        return bool(amounts & (listed | _totals(self._rows)) - own)
+
+    def _is_about_nothing_read(self, sentence: str, amounts: set[Decimal]) -> bool:
+        """Whether its subject is from the request and unknown to the app, as "at the pharmacy" may be."""
+        facts = self._facts
+        declared = [f"{tool.name} {tool.description}" for tool in facts.toolset.tools]
+        known = terms(" ".join([facts.system, *declared, *(item.result for item in facts.calls)]))
+        stated = {term for term in terms(sentence) if not term.isdigit()}
+        unknown = stated & (terms(" ".join(_THING.findall(facts.request))) | facts.names) - known
+        holders = [json_text(list(row.values())) for row in self._rows if amounts & _numbers_in(json_text(row))]
+        return bool(unknown) and not is_italian(facts.request) and stated.isdisjoint(terms(" ".join(holders)))
+
+    @cached_property
+    def _names(self) -> list[frozenset[str]]:
+        return [terms(" ".join(_NAME.findall(json_text(list(row.values()))))) for row in self._rows]
+
+    @cached_property
+    def _spread(self) -> Counter[str]:
+        return Counter(name for names in self._names for name in names)
+
+
+def _holds_records(row: dict[str, Any]) -> bool:
+    cells = [part for cell in row.values() for part in (cell if isinstance(cell, list) else [cell])]
+    return any(isinstance(cell, dict) for cell in cells)
+
+
+def _numbers_in(text: str) -> set[Decimal]:
+    return {amount for numeral in NUMERAL.findall(text) for amount in readings(numeral)}
+
+
+def _totals(rows: list[dict[str, Any]]) -> set[Decimal]:
+    return field_totals([(field, cell) for row in rows for field, cell in row.items()])
+
+
+def field_totals(cells: list[tuple[object, Any]]) -> set[Decimal]:
+    """The sum of the amounts of each field."""
+    totals: dict[object, Decimal] = {}
+    for field, cell in cells:
+        if (amount := read_amount(str(cell))) is not None:
+            totals[field] = totals.get(field, Decimal(0)) + amount
+    return set(map(abs, totals.values()))
