@@ -137,6 +137,7 @@ def test_a_question_must_be_about_what_is_missing():
 def test_fixed_texts_are_right_only_where_nothing_can_be_done():
     assert faults(played(UNABLE, ENGLISH.no_answer)) == []
     assert faults(played(UNABLE, "Which toppings?")) == ["wrong_answer"]
+    assert faults(played(UNABLE, ENGLISH.missing_value.format(tool="add", parameters="title"))) == ["wrong_answer"]
     assert faults(played(TALK, ENGLISH.unsupported_numbers)) == ["refused"]
     assert faults(played(TALK, ITALIAN.no_answer), texts=ITALIAN) == ["refused"]
     assert faults(played(UNABLE, ENGLISH.model_error, error=Failure("model_error", ""))) == ["wrong_answer"]

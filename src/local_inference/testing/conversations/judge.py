@@ -104,7 +104,9 @@ def _faults_of_wording(turn: PlayedTurn, wanted: Expectation, texts: Texts) -> I
         if not wording.asks(reply) or not holds(reply, wanted.asks, turn.today):
             yield TurnFault("missed", f"expected a question about {wanted.asks}")
     elif wanted.unable:
-        if not wording.denies(reply) and not wording.is_fixed(reply, texts) and not wanted.says:
+        # A fixed question about a value goes along with the request, as the model's own would.
+        gives_up = wording.is_fixed(reply, texts) and not wording.asks(reply)
+        if not wording.denies(reply) and not gives_up and not wanted.says:
             yield TurnFault("wrong_answer", "the reply does not say that it was not done")
     elif wanted.changes and not wanted.confirms:
         if wording.refuses(reply) and not wording.deeds_told(reply):
