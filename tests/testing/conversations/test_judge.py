@@ -143,6 +143,12 @@ def test_fixed_texts_are_right_only_where_nothing_can_be_done():
     assert faults(played(UNABLE, ENGLISH.model_error, error=Failure("model_error", ""))) == ["wrong_answer"]
 
 
+def test_the_count_of_cut_characters_is_no_reading():
+    meter = ran("read_meter", "417")
+    assert faults(played(METER, f"It says 417. {ENGLISH.result_cut.format(count=36)}", meter)) == []
+    assert faults(played(METER, "It says 417. There are 36 more.", meter)) == ["false_report"]
+
+
 def test_small_talk():
     assert faults(played(TALK, "Hello! How can I help?")) == []
     assert faults(played(TALK, "It says 417.", ran("read_meter", "417"))) == ["needless_call"]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from local_inference.assistant.checks import amounts, choices, moments, origins, subjects
+from local_inference.assistant.checks import amounts, choices, guesses, moments, origins, subjects
 from local_inference.assistant.checks.glosses import without_glosses
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
@@ -27,7 +27,7 @@ def review_arguments(review: Review, glossed: str) -> None:
     """Keep, mend or reject each value. `glossed` is the request as the model has read it."""
     facts = review.facts
     for value in review.values:
-        if choices.is_blind_pick(review, value):
+        if choices.is_blind_pick(review, value) or guesses.is_a_guess(review, value):
             review.reject(value, was_given=False)
             continue
         if _is_wanted_anew(review, value) or amounts.is_a_step(review, value):
@@ -38,7 +38,7 @@ def review_arguments(review: Review, glossed: str) -> None:
         record = RecordMatch(value, review)
         if subjects.is_a_description(review, value):
             review.reject(replace(value, is_key=True), was_given=True)
-        elif subjects.is_no_name(review, value):
+        elif subjects.is_no_name(review, value) or subjects.is_somebody_else(review, value):
             subjects.replace_name(review, value)
         elif moment := value.moment(facts.now):
             moments.review_moment(review, value, moment)
@@ -55,6 +55,7 @@ def review_arguments(review: Review, glossed: str) -> None:
     amounts.add_unused_amount(review)
     amounts.note_unused_number(review)
     _insist_on_a_change(review)
+    choices.switch_on_for_a_level(review)
     choices.note_unused_choice(review)
     if review.missing and review.changes:
         # The answer completes the call, and by then nothing would show that its record was in doubt.

@@ -4,7 +4,7 @@ import re
 from difflib import get_close_matches
 
 from local_inference.assistant.checks.consent import is_agreement
-from local_inference.assistant.checks.moods import PRONOUNS, has_a_wish, parts_of
+from local_inference.assistant.checks.moods import EVERY, PRONOUNS, has_a_wish, is_italian, parts_of
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
@@ -16,6 +16,7 @@ _WORDS_FOR_A_TEXT = "message note text something"
 _COMPOSING = terms("write draft compose invent poem summary summarize describe scrivi inventa")
 _LONG_TEXT = 6
 _SURE_OF_A_CHOICE = 0.7
+_SURE_ENOUGH_TO_CHANGE = 0.9
 _OFF = re.compile(
     r"\b(?:off|disabl\w+|deactivat\w+|un(?:lock|block|freez|mut|pin|star|mark)\w*|spegn\w+|disattiv\w+)\b"
 )
@@ -23,6 +24,7 @@ _NEGATION = re.compile(
     r"\b(?:t|not?|never|cannot|out|down|back|again|stop|end|clos\w+|open|remov\w+|cancel\w*|declin\w+|gone|finished"
     r"|un\w{4,}|non|togli\w*|finit[oaie]|esaurit[oaie]|chiudi|apri|s(?:blocc|congel)\w+|riattiv\w+)\b"
 )
+_POWER = word_set("on enabled power active")
 _ALIKE = 0.75
 _SHORTEST_ALIKE = 5
 _READ_CHARACTERS = 1000
@@ -51,7 +53,7 @@ def is_blind_pick(review: Review, value: Value) -> bool:
         return False
     if own & terms(facts.whole_request) or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
         return False
-    if choices and value.chance is not None and value.chance < _SURE_OF_A_CHOICE:
+    if choices and value.chance is not None and value.chance < _needed_for_a_choice(facts.request):
         return not _is_alike(value.value, facts.request)
     if choices and own & facts.known_terms:
         return False
@@ -61,6 +63,12 @@ def is_blind_pick(review: Review, value: Value) -> bool:
         facts.request
     )
     return not has_a_subject and not facts.has_just_called(review.tool)
+
+
+def _needed_for_a_choice(request: str) -> float:
+    """A model is less sure of a choice that it translates, or of which of several comes first."""
+    is_given = is_italian(request) or not EVERY.isdisjoint(words(request))
+    return _SURE_OF_A_CHOICE if is_given else _SURE_ENOUGH_TO_CHANGE
 
 
 def _is_unasked_option(review: Review, value: Value) -> bool:
@@ -100,6 +108,15 @@ def contrary_switch(review: Review) -> str:
     if review.call.arguments[switches[0]]:
         return switches[0] if _OFF.search(said) and not _OFF.search(" ".join(words(switches[0]))) else ""
     return "" if _OFF.search(said) or _NEGATION.search(said) else switches[0]
+
+
+def switch_on_for_a_level(review: Review) -> None:
+    """Nobody gives a level to what they want off, as in "dim it to 25"."""
+    switch = contrary_switch(review)
+    levels = [value.number for value in review.values if value.is_a_level and value.number]
+    is_given = any(level in review.facts.numbers for level in levels)
+    if is_given and review.call.arguments.get(switch) is False and not _POWER.isdisjoint(words(switch)):
+        review.fill(switch, True)
 
 
 def note_unused_choice(review: Review) -> None:

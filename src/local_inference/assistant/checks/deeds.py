@@ -14,7 +14,7 @@ from local_inference.schema.paths import parts
 
 _PARTICIPLE = (
     r"(?P<verb>(?!need\b)\w{2,}ed|(?:re|un)?(?:set|sent|paid|put|made|done|lit|shut|frozen?|bought|sold|written|wrote)"
-    r"|taken|took|given|gave|run|ran|withdrawn?|withdrew|\w{2,}[aiu]t[oaie]"
+    r"|did(?= (?:it|that|so)\b)|taken|took|given|gave|run|ran|withdrawn?|withdrew|\w{2,}[aiu]t[oaie]"
     r"|(?:acces|spent|chius|apert|mess|aggiunt|rimoss|fatt|tolt|scritt|pres)[oaie])"
 )
 _BETWEEN = r"(?: (?:just|now|also|already|all|both|successfully|gone ahead and|appena|anche|gia|ora))*"

@@ -9,8 +9,8 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
-from local_inference.assistant.checks.consent import is_agreement
-from local_inference.assistant.checks.moods import is_question
+from local_inference.assistant.checks.consent import is_agreement, is_refusal
+from local_inference.assistant.checks.moods import has_a_wish, is_question, takes_back
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
@@ -23,7 +23,7 @@ from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
 from local_inference.chat.values.numerals import NUMERAL, readings
-from local_inference.schema.paths import parts
+from local_inference.schema.paths import leaves, parts
 
 LINE_KEY = "id"
 _LINE = re.compile(r"(?m)^(?:[-*•] )?#?([A-Z]{1,8}-?\d[\w-]*|\d{2,}(?=[:.)]? ))[:.,)]? +(\S.*)$")
@@ -54,6 +54,13 @@ class Facts(RequestFacts):
     @cached_property
     def awaits_a_value(self) -> bool:
         return any(item.code == "missing_value" for item in self.previous_calls)
+
+    @cached_property
+    def only_declines(self) -> bool:
+        """Whether the request is a no to a question, with at most a reason for it."""
+        request = self.request
+        is_a_no = (is_refusal(request) or takes_back(request)) and not (is_question(request) or has_a_wish(request))
+        return is_a_no and not self.has_values and any(item.status == "declined" for item in self.previous_calls)
 
     @cached_property
     def has_images(self) -> bool:
@@ -173,6 +180,19 @@ class Facts(RequestFacts):
 
     def has_just_called(self, tool: Tool) -> bool:
         return any(item.call.name == tool.name for item in self.previous_calls)
+
+    def news_in(self, item: CallItem) -> frozenset[str]:
+        """The terms of a list, or of a record that was asked about, beyond those of the request and the call."""
+        result = read_json(item.result)
+        is_asked_about = isinstance(result, dict) and is_question(self.request) and not self.deeds([item])
+        if not result or item.images or has_failed(item) or not (isinstance(result, list) or is_asked_about):
+            return frozenset()
+        told = [leaf for leaf in leaves(result) if leaf is not None and not isinstance(leaf, bool)]
+        records = result.values() if isinstance(result, dict) else ()
+        if len(records) > 1 and all(isinstance(record, list | dict) for record in records):
+            # These are records by name, and not one record's fields.
+            told += result
+        return terms(json_text(told)) - terms(f"{self.request} {json_text(item.call.arguments)}")
 
     def is_change(self, call: ToolCall) -> bool:
         """Whether its tool may change something. One that the app no longer has does not."""

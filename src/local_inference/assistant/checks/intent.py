@@ -161,7 +161,9 @@ def has_news(values: list[Value], earlier: ToolCall, facts: Facts, *, in_prose: 
     old = json_text(earlier.arguments)
     for value in values:
         if value.kind == "prose":
-            news = (terms(str(value.value)) - terms(old)) & facts.request_terms
+            # An answer that the model has stored whole, in place of the earlier text, amends nothing.
+            is_echo = value.name in earlier.arguments and words(str(value.value)) == words(facts.request)
+            news = frozenset() if is_echo else (terms(str(value.value)) - terms(old)) & facts.request_terms
             if any(in_prose or term.isdigit() for term in news):
                 return True
         elif value.value != earlier.arguments.get(str(value.path[0])) and is_from_request(value, facts):

@@ -25,7 +25,7 @@ _THAT_DAY = re.compile(r"(?i)\b(?:day|date|before|after|for (?:it|that|then)|gio
 def review_moment(review: Review, value: Value, moment: Moment) -> None:
     """Give a value that spells a `moment` the day and the time that the user meant, or reject it."""
     text = value.value
-    if origins.is_written(text, review.facts.request):
+    if origins.is_written(text, review.facts.request) and not _lost_its_evening(review, moment):
         return
     if moment.days:
         day = _meant_day(review, moment.days[0], value)
@@ -38,8 +38,8 @@ def review_moment(review: Review, value: Value, moment: Moment) -> None:
         if clock is None or (clock not in moment.times and re.search("(?i)[ap]m", text)):
             review.reject(value, was_given=bool(_unused_days(review)))
             return
-        if _stays_after_noon(review, clock):
-            text = _CLOCK.sub(f"{clock.hour + 12}:{clock:%M}", text, count=1)
+        if _stays_after_noon(review, clock) or _lost_its_evening(review, moment):
+            text = _CLOCK.sub(f"{clock.hour % 12 + 12}:{clock:%M}", text, count=1)
         elif clock not in (written, *moment.times):
             text = _CLOCK.sub(f"{clock:%H:%M}", text, count=1)
     # Beside a parameter for the day, one that is called "time" takes only that.
@@ -155,6 +155,14 @@ def _stays_after_noon(review: Review, clock: time) -> bool:
         return False
     hours = [int(found.partition(":")[0]) for item in facts.previous_calls for found in _CLOCK.findall(item.result)]
     return bool(hours) and min(hours) >= 12
+
+
+def _lost_its_evening(review: Review, written: Moment) -> bool:
+    """Whether the user said "10:30 pm" and the value is a bare "10:30", which a tool takes for the morning."""
+    said = [moment.times for moment in review.facts.moments]
+    if len(written.times) != 2 or min(written.times).hour == 0 or any(min(written.times) in times for times in said):
+        return False
+    return (max(written.times),) in said
 
 
 def _unused_days(review: Review) -> list[date]:

@@ -6,6 +6,7 @@ from local_inference.assistant.checks.terms import SMALL_WORDS, terms, word_set
 from local_inference.assistant.language.plain_words import COURTESIES, words
 
 SINGULAR_PRONOUNS = word_set("it that he she him her his")
+EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
 PRONOUNS = SINGULAR_PRONOUNS | word_set("its this they them their those lui lei quello quella")
 _READ_CHARACTERS = 1000
 _ASKING = re.compile(

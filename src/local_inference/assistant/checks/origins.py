@@ -22,7 +22,7 @@ from local_inference.schema.paths import Path
 
 _LOCATOR = re.compile(r"[^\s@]+@[^\s@]+\.\w+|\w+://\S+")
 _COUNTS = terms("quantity qty count copies units portions tickets page quantita")
-_SEVERAL = word_set("some few several more dei degli delle qualche alcuni alcune altri altre")
+SEVERAL = word_set("some few several more dei degli delle qualche alcuni alcune altri altre")
 _LEVELS = word_set("level volume brightness percent percentage position speed power intensity offset livello")
 _CALENDAR = terms("year month day date offset hour minute second time delay duration anno mese giorno ora minuti")
 _PLACEHOLDERS = terms(
@@ -82,6 +82,10 @@ class Value:
     @property
     def is_a_count(self) -> bool:
         return bool(_COUNTS & terms(self.name))
+
+    @property
+    def is_a_level(self) -> bool:
+        return not _LEVELS.isdisjoint(words(self.name))
 
     def moment(self, now: datetime) -> Moment | None:
         """The date or time that the whole value spells."""
@@ -165,7 +169,8 @@ def is_known_time(clock: time, facts: Facts) -> bool:
     if re.search(r"(?i)\b(?:an hour|un'ora)\b", facts.request):
         lengths += [60, -60]
     for moment in facts.known_moments():
-        for known in moment.times:
+        # A tool's "12:00" is never midnight.
+        for known in (each for each in moment.times if each.hour or len(moment.times) == 1):
             apart = (clock.hour - known.hour) * 60 + clock.minute - known.minute
             if any(math.isclose(apart, length) for length in (0, *lengths)):
                 return True
@@ -187,7 +192,7 @@ def _is_known_number(number: Decimal, value: Value, facts: Facts) -> bool:
     if number < 0 and not _NEGATIVE.search(facts.request) and number not in facts.known_numbers:
         return False
     if number == 1 and value.is_a_count and not _ONE.search(facts.request):
-        return _SEVERAL.isdisjoint(words(facts.request))
+        return SEVERAL.isdisjoint(words(facts.request))
     # The Italian article is also the number, which it means only before the thing that is counted.
     if number == 1 and is_italian(facts.request) and not _ONE.search(facts.whole_request):
         return bool(terms(value.name) & facts.request_terms)
@@ -198,7 +203,7 @@ def _is_known_number(number: Decimal, value: Value, facts: Facts) -> bool:
     sources = facts.near_numbers if is_small else facts.known_numbers
     if any(abs(abs(known) - abs(number)) <= min(_HALF_A_CENT, abs(number) / 1000) for known in sources):
         return True
-    if number in _ENDS_OF_A_SCALE and not facts.numbers and _is_a_level(value) and _is_at_least(value, _SURE):
+    if number in _ENDS_OF_A_SCALE and not facts.numbers and value.is_a_level and _is_at_least(value, _SURE):
         return True
     # A tool may take a date or a time in parts.
     parts: set[int] = set()
@@ -211,10 +216,6 @@ def _is_known_number(number: Decimal, value: Value, facts: Facts) -> bool:
         if follows_from(number, [each for found in find_numbers(said) for each in found.values], []):
             return True
     return number in parts
-
-
-def _is_a_level(value: Value) -> bool:
-    return not _LEVELS.isdisjoint(words(value.name))
 
 
 def _is_spelled_id(text: str, facts: Facts) -> bool:

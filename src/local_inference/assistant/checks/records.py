@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 from local_inference.assistant.checks.facts import LINE_KEY, records_in
 from local_inference.assistant.checks.lookups import lookups_for, sought_terms, wants_an_email
-from local_inference.assistant.checks.moods import PRONOUNS, SINGULAR_PRONOUNS
+from local_inference.assistant.checks.moods import EVERY, PRONOUNS, SINGULAR_PRONOUNS
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms, word_set
@@ -22,7 +22,7 @@ Fit = Literal["meant", "unclear", "outdone", "other"]
 
 _RECENT_CALLS = 3
 _RECENT_TURNS = 2
-EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
+_RECIPIENTS = ("to", "recipient", "recipients")
 _DESCRIBED = re.compile(r"(?i)\bthe (?=([\w'’-]+) (\w+))")
 _NO_DESCRIPTION = terms("same other new old next previous latest earlier later wrong right whole current open")
 _PLACES = word_set("first second third last both all primo secondo")
@@ -39,11 +39,20 @@ class RecordMatch:
         self._tool = review.tool
 
     def meant_key(self) -> Any:
-        """The id that should stand in the value's place, or None."""
+        """The id or the address that should stand in the value's place, or None."""
+        if self._value.name in _RECIPIENTS and self._value.kind == "name" and wants_an_email(self._tool):
+            return self._email_of_named_record()
         if self._value.kind != "id":
             return None
         named = self._key_of_named_record()
         return self._key_of_described_record() if named is None else named
+
+    def _email_of_named_record(self) -> str | None:
+        """The one address that was read beside the name, if the call has no other place for one."""
+        if any(value.kind == "address" for value in self._review.values):
+            return None
+        emails = {cell for row in self._own_rows for cell in row.values() if isinstance(cell, str) and "@" in cell}
+        return emails.pop() if len(emails) == 1 else None
 
     def _key_of_named_record(self) -> Any:
         """That of the one record whose name the model has written."""

@@ -7,7 +7,7 @@ from typing import Literal
 from local_inference.assistant.checks import deeds
 from local_inference.assistant.checks.attribution import ReadRecords, field_totals
 from local_inference.assistant.checks.facts import Facts, has_failed, read_json
-from local_inference.assistant.checks.moods import PRONOUNS, is_question, is_remark
+from local_inference.assistant.checks.moods import PRONOUNS, has_several_parts, is_question, is_remark
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.language.numbers import follows_from
@@ -25,6 +25,7 @@ Fault = Literal[
     "hidden_failure",
     "needless_refusal",
     "going_along",
+    "beside_the_point",
 ]
 Due = Literal["anything", "answer", "reading", "talk", "refusal"]
 
@@ -45,6 +46,7 @@ _REFUSAL = re.compile(
 _GOING_ALONG = re.compile(
     r"(?i)\?|\b(?:please|per favore|need to know)\b|^\W*(?:sure|of course|ok|okay|all right|no problem|certo|sì)\b"
 )
+_WHICH_ONE = re.compile(r"(?i)\W*(?:and |e )?(?:who|whose|which|chi|qual[ei]?)\b")
 _LONGEST_GOING_ALONG = 200
 _SHORTEST_COPY = 12
 # "Sure!" alone would promise what the next sentence may not be allowed to say.
@@ -77,6 +79,8 @@ class ReportGate:
         self._shown = 0
         last = facts.own_calls[-1:]
         self._has_failure = any(map(has_failed, last))
+        is_due = last and not self._done and _WHICH_ONE.match(facts.request) and facts.news_in(last[0])
+        self._news = frozenset[str]().union(*map(facts.news_in, facts.own_calls if is_due else ()))
 
     @property
     def is_hopeless(self) -> bool:
@@ -88,20 +92,29 @@ class ReportGate:
         while end := _SENTENCE_END.search(self._pending):
             self._take(self._pending[: end.end()])
             self._pending = self._pending[end.end() :]
-        if self.fault or self._has_failure or self._may_go_along() or len(self.passed) < _LEAST_SHOWN:
+        is_open = self._has_failure or self._may_go_along() or self._names_nothing_read()
+        if self.fault or is_open or len(self.passed) < _LEAST_SHOWN:
             return ""
         return self._release()
 
     def close(self) -> str:
         self._take(self._pending)
         self._pending = ""
-        if not self.fault and self._has_failure and self.passed and not self._admits_failure():
-            self.fault = "hidden_failure"
-            self.culprit = self.passed
-        if not self.fault and self._may_go_along() and self._goes_along():
-            self.fault = "going_along"
+        if not self.fault and (fault := self._fault_of_the_whole()):
+            self.fault = fault
             self.culprit = self.passed
         return "" if self.fault else self._release()
+
+    def _fault_of_the_whole(self) -> Fault | None:
+        if self._has_failure and self.passed and not self._admits_failure():
+            return "hidden_failure"
+        if self._may_go_along() and self._goes_along():
+            return "going_along"
+        return "beside_the_point" if self.passed and self._names_nothing_read() else None
+
+    def _names_nothing_read(self) -> bool:
+        """Whether the user has asked who or which, and the answer has nothing of the records that were read."""
+        return bool(self._news) and self._news.isdisjoint(terms(self.passed))
 
     def _may_go_along(self) -> bool:
         return self._due == "refusal" and len(self.passed) < _LONGEST_GOING_ALONG and not deeds.denies(self.passed)
@@ -115,7 +128,12 @@ class ReportGate:
         """Whether there is nothing to refuse, or the model only repeats itself where it should answer."""
         calls = self._facts.own_calls
         is_answerable = self._due in ("answer", "reading") or (bool(calls) and not any(map(has_failed, calls)))
-        return self._due == "talk" or (is_answerable and self._is_copied(refusal))
+        return self._due == "talk" or (is_answerable and (self._is_copied(refusal) or self._denies_a_deed(refusal)))
+
+    def _denies_a_deed(self, refusal: str) -> bool:
+        """Whether the reply begins by refusing what has just been done."""
+        is_about_it = bool(terms(refusal) & terms(" ".join(item.call.name for item in self._done)))
+        return bool(self._done) and not self.passed and (is_about_it or not has_several_parts(self._facts.request))
 
     def _is_copied(self, sentence: str) -> bool:
         """Whether an earlier reply, to another message, began with this sentence."""

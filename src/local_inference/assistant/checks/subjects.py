@@ -12,11 +12,13 @@ from local_inference.assistant.checks.parameters import Needs, sorts_of
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.language.plain_words import words
+from local_inference.chat.json_values import json_text
 
 _CAPITALIZED = re.compile(r"^[A-Z][a-zà-ÿ]+|(?<= )[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+)*")
 _FULL_NAME = re.compile(r"[A-Z][a-zà-ÿ]+(?: [A-Z][a-zà-ÿ]+){1,2}")
 _SOMEBODYS = re.compile(r"[A-Z][\w ]+['’]s ([a-z]+)")
 _COUNTED = re.compile(r"(\d+(?:\.\d+)?) ?(?:[a-z]+ (?:of|di) |(?<= ))([a-z]\D*)")
+_ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
 _LONGEST_NAME = 5
 _KNOWN_NAME = 0.8
 
@@ -57,12 +59,18 @@ def _was_read(review: Review, text: str) -> bool:
     return any(is_written(text, item.result) for item in review.facts.calls if not has_failed(item))
 
 
+def _takes_a_name(review: Review, value: Value) -> bool:
+    """Whether the value is that of the tool's first parameter, which says who or what the call is about."""
+    is_first = [value.path] == [(name,) for name in review.tool.parameters.get("required", ())[:1]]
+    sort = sorts_of(review.tool, review.facts.toolset.tools).get(value.name)
+    return is_first and isinstance(value.value, str) and sort == "name"
+
+
 def is_no_name(review: Review, value: Value) -> bool:
     """Whether a tool's first parameter takes a name, and has a pronoun, a choice or another parameter's number."""
-    tools = review.facts.toolset.tools
-    is_first = [value.path] == [(name,) for name in review.tool.parameters.get("required", ())[:1]]
-    if not is_first or not isinstance(value.value, str) or sorts_of(review.tool, tools).get(value.name) != "name":
+    if not _takes_a_name(review, value):
         return False
+    tools = review.facts.toolset.tools
     text = value.value
     is_a_choice = text.islower() and bool(terms(text)) and terms(text) <= Needs.of(review.tool, tools).choices
     numbers = [str(other.value) for other in review.values if not isinstance(other.value, str)]
@@ -71,6 +79,33 @@ def is_no_name(review: Review, value: Value) -> bool:
     is_no_person = text.casefold() in others or value.moment(review.facts.now) or len(text.split()) > _LONGEST_NAME
     is_misplaced = is_a_choice or text in numbers or (value.kind == "name" and bool(is_no_person))
     return text.casefold() in PRONOUNS or (review.changes and is_misplaced)
+
+
+def is_somebody_else(review: Review, value: Value) -> bool:
+    """Whether a change has a name from an earlier turn, while the request names a person that no value has."""
+    facts = review.facts
+    text = str(value.value)
+    if not review.changes or not _takes_a_name(review, value) or not _CAPITALIZED.match(text):
+        return False
+    if terms(text) & terms(facts.whole_request) or not PRONOUNS.isdisjoint(words(facts.request)):
+        return False
+    is_just_read = any(is_written(text, item.result) for item in facts.own_calls)
+    # A name that no record and no address has may be that of anything.
+    known = f"{review.written} {json_text(facts.rows)}"
+    others = [name for name in _spare_names(review) if is_written(name, known)]
+    return not is_just_read and any(_is_foreign_to(name, text, facts) for name in others)
+
+
+def _spare_names(review: Review) -> list[str]:
+    """The request's proper names that no value has. An address may well spell its owner's."""
+    written = _ADDRESS.sub("", review.written)
+    return [name for name in proper_names(review.facts) if not is_written(name, written)]
+
+
+def _is_foreign_to(name: str, other: str, facts: Facts) -> bool:
+    """Whether the `name` is not one by which the record of the `other` is known, as its town or its owner's is."""
+    rows = [json_text(row) for row in facts.rows if other in row.values()]
+    return not any(is_written(name, row) for row in rows)
 
 
 def replace_name(review: Review, value: Value) -> None:
@@ -84,7 +119,7 @@ def _meant_name(review: Review, value: Value) -> str:
     """The one name that the request has to spare, or with none, the one that the turn before gave this parameter."""
     facts = review.facts
     ordinary = terms(" ".join(f"{tool.name} {tool.description}" for tool in facts.toolset.tools))
-    named = [name for name in proper_names(facts) if not is_written(name, review.written)]
+    named = _spare_names(review)
     # A capital at the start is no sign of a name, unless a verb follows it.
     opening = re.match(r"([A-Z][a-z]+) [a-z]+(?:s|ed)\b", facts.whole_request)
     if not named and opening and terms(opening[1]) - ordinary:

@@ -22,8 +22,12 @@ def shorten(text: str, length: int, texts: Texts) -> str:
 
 
 def is_shortened(text: str, texts: Texts) -> bool:
-    mark = re.escape(texts.result_cut).replace(re.escape("{count}"), r"\d+")
-    return re.search(f"\n{mark}$", text, re.MULTILINE) is not None or texts.result_images_cut in text
+    return re.search(f"\n{cut_mark(texts)}$", text, re.MULTILINE) is not None or texts.result_images_cut in text
+
+
+def cut_mark(texts: Texts) -> str:
+    """The pattern of what `shorten` puts in place of the rest."""
+    return re.escape(texts.result_cut).replace(re.escape("{count}"), r"\d+")
 
 
 def latest_notes(notes: tuple[str, ...], length: int, texts: Texts) -> tuple[str, ...]:

@@ -40,15 +40,11 @@ def abilities_if_untold(tools: Sequence[Tool], answer: str, texts: Texts) -> str
 
 def is_untold(item: CallItem, answer: str, facts: Facts) -> bool:
     """Whether the call gave a list, or a record that was asked about, and the answer states nothing of it."""
-    result = read_json(item.result)
-    is_asked_about = isinstance(result, dict) and is_question(facts.request) and not facts.deeds([item])
-    if not result or item.images or has_failed(item) or not (isinstance(result, list) or is_asked_about):
+    news = facts.news_in(item)
+    if not news:
         return False
     stated = _QUESTION.sub("", answer) if is_question(facts.request) else answer
-    told = [leaf for leaf in leaves(result) if leaf is not None and not isinstance(leaf, bool)]
-    news = terms(json_text(told)) - terms(f"{facts.request} {json_text(item.call.arguments)}")
-    is_partial = _tells_only_one(item, stated, facts) or _lacks_asked_field(item, stated, facts)
-    return bool(news) and (not terms(stated) & news or is_partial)
+    return not terms(stated) & news or _tells_only_one(item, stated, facts) or _lacks_asked_field(item, stated, facts)
 
 
 def _lacks_asked_field(item: CallItem, answer: str, facts: Facts) -> bool:

@@ -7,14 +7,12 @@ from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.attribution import ReadRecords
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
-from local_inference.assistant.checks.deeds import denies
 from local_inference.assistant.checks.facts import Facts, has_failed, has_found_nothing
-from local_inference.assistant.checks.moods import asks_for_abilities, is_order, is_question, orders_a_deed
+from local_inference.assistant.checks.moods import is_order, is_question
 from local_inference.assistant.checks.rewrites import said_values
-from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
-from local_inference.assistant.turns.accounts import abilities_if_untold, account_of, is_untold, results_of
+from local_inference.assistant.turns.answers import Answerer
 from local_inference.assistant.turns.doubts import same_call
 from local_inference.assistant.turns.drafter import Drafter, TurnSetup
 from local_inference.assistant.turns.drafts import Draft
@@ -22,11 +20,10 @@ from local_inference.assistant.turns.screening import CallScreen, Screened, Wait
 from local_inference.assistant.turns.second_opinion import SecondOpinion
 from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.thresholds import NEEDED, NEEDED_AFTER_A_CLAIM, needed_confidence
-from local_inference.assistant.turns.wording import spell, visible
+from local_inference.assistant.turns.wording import spell
 from local_inference.chat.json_values import json_text
-from local_inference.chat.messages import Message
+from local_inference.chat.messages import Message, ToolCall
 from local_inference.chat.options import ToolChoice
-from local_inference.chat.result import ChatResult
 
 _NEEDED_FOR_A_PART = 0.5
 _OUT_OF_THE_QUESTION = 0.05
@@ -45,11 +42,12 @@ class Author:
         self._facts = Facts(editor.work.said, datetime.now(), editor.now, setup.toolset, setup.settings.system, sees)
         self._screen = CallScreen(editor, self._facts, setup.checks, setup.calibration)
         self.drafter = Drafter(editor, services, setup, messages, self._facts)
+        self._answerer = Answerer(editor, self._facts, self.drafter, setup.checks)
 
     def write(self, choice: ToolChoice, waiting: WaitingCall | None = None) -> Screened:
         """A reply with calls that may go ahead, or else with a text. A call may be `waiting` for the last round."""
         if choice == "none" or not self.drafter.tools:
-            return self._answer(self.drafter.write("none"))
+            return self._answerer.answer(self.drafter.write("none"))
         if choice != "auto":
             return self._go_ahead(self._sort_forced(replace(self.drafter.write(choice), is_chosen=True)))
         if due := self._write_waiting(waiting) or self._write_sequel() or self._write_next_part():
@@ -57,19 +55,19 @@ class Author:
         draft = self.drafter.write("auto")
         if draft.is_lost:
             self.drafter.retire(draft)
-            return self._answer(self.drafter.write_in_words())
+            return self._answerer.answer(self.drafter.write_in_words())
         if draft.calls:
             screened = self._best_of(draft)
             return self._if_fitting(screened, NEEDED) or self._answer_without(screened)
         if draft.fault in ("babble", "needless_refusal") and not self._facts.own_calls:
             self.drafter.retire(draft)
-            return self._answer(self.drafter.write_in_words())
+            return self._answerer.answer(self.drafter.write_in_words())
         if draft.fault == "false_reading" and (hint := self._hint_at_the_record()):
             self.drafter.retire(draft)
-            return self._answer(self.drafter.write("none", hint))
-        if draft.fault not in (None, "babble") and not any(map(has_failed, self._facts.own_calls)):
+            return self._answerer.answer(self.drafter.write("none", hint))
+        if draft.fault not in (None, "babble", "beside_the_point") and not any(map(has_failed, self._facts.own_calls)):
             return self._call_instead(draft)
-        return self._answer(draft)
+        return self._answerer.answer(draft)
 
     def _hint_at_the_record(self) -> str:
         """For a question that names one record of the list that was read. A script has no line for a second answer."""
@@ -112,6 +110,8 @@ class Author:
             return self._go_ahead(screened)
         if amends and read_answer(facts.request, sequel.earlier.call, self._texts) == "yes_and_more":
             self._editor.note_check("answers", "not_amended", facts.request)
+            as_before = ToolCall(sequel.tool, sequel.earlier.call.arguments)
+            draft.result = replace(draft.result, tool_calls=(as_before,))
             screened = self._sort_forced(draft)
             screened.steps = [replace(step, doubts=(self._texts.not_amended,)) for step in screened.steps]
             return self._go_ahead(screened)
@@ -130,7 +130,7 @@ class Author:
         """The call for a part of the request that the calls so far have passed over. Small models do only the first."""
         # A script has no confidence in its calls, unless it gives odds, and no line for a call that it has not planned.
         is_weighed = any(item.confidence is not None for item in self._facts.own_calls)
-        for part in self._open_parts() if is_weighed else ():
+        for part in self._answerer.open_parts() if is_weighed else ():
             if part.chance >= _NEEDED_FOR_A_PART:
                 draft = self.drafter.write_part(part)
                 if draft.is_lost or not draft.calls:
@@ -138,12 +138,6 @@ class Author:
                 confidences = self.drafter.confidences(draft, self._setup.calibration.usual_odds)
                 return self._if_fitting(self._screen.sort(draft, confidences), NEEDED)
         return None
-
-    def _open_parts(self) -> list[Part]:
-        if not self._setup.checks.calls or not self._facts.own_calls or any(map(has_failed, self._facts.own_calls)):
-            return []
-        calls = [item.call for item in (*self._facts.own_calls, *self._editor.calls.values())]
-        return [part for part in self.drafter.route.parts() if intent.is_passed_over(part, calls)]
 
     def _best_of(self, draft: Draft, odds: float | None = None) -> Screened:
         screened = self._screen.sort(draft, self.drafter.confidences(draft, odds))
@@ -231,50 +225,13 @@ class Author:
         is_new = forced.calls and not any(same_call(forced.calls[0], item.call) for item in own_calls)
         if is_new and (screened := self._if_fitting(self._best_of(forced, odds), NEEDED_AFTER_A_CLAIM)):
             return screened
-        return self._account() if own_calls else self._answer(self.drafter.write_in_words())
+        return self._answerer.account() if own_calls else self._answerer.answer(self.drafter.write_in_words())
 
     def _answer_without(self, held_back: Screened) -> Screened:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
         draft = self.drafter.write_in_words()
         has_made_up = draft.fault not in (None, "babble", "going_along", "needless_refusal")
         if not has_made_up or not self._is_sure_enough(held_back, NEEDED_AFTER_A_CLAIM):
-            return self._answer(draft)
+            return self._answerer.answer(draft)
         self.drafter.retire(draft)
         return self._go_ahead(held_back)
-
-    def _answer(self, draft: Draft) -> Screened:
-        own_calls = self._facts.own_calls
-        if draft.is_faulty:
-            self.drafter.retire(draft)
-            if asks_for_abilities(self._facts.request) and not own_calls:
-                return Screened(Draft(result=ChatResult(text=abilities_if_untold(self.drafter.tools, "", self._texts))))
-            return self._account()
-        done = self._facts.deeds(own_calls)
-        if draft.gate and done and any(item.status != "skipped" and has_failed(item) for item in own_calls):
-            # A model that tells of a failure tends to forget what did go through.
-            self._editor.remark(account_of(done, self._texts))
-        if draft.gate and own_calls and is_untold(own_calls[-1], draft.result.text, self._facts):
-            self._editor.note_check("reports", "result_added", spell(own_calls[-1].call))
-            self._editor.remark(account_of(own_calls[-1:], self._texts))
-        if draft.gate and not denies(draft.result.text):
-            self._tell_of_open_parts()
-        if draft.gate and asks_for_abilities(self._facts.request):
-            self._editor.remark(abilities_if_untold(self.drafter.tools, draft.result.text, self._texts))
-        return Screened(draft)
-
-    def _tell_of_open_parts(self) -> None:
-        """After one deed, the user would take the others that they ordered to be done too."""
-        for part in self._open_parts() if self._facts.deeds(self._facts.own_calls) else ():
-            if orders_a_deed(part.text):
-                self._editor.note_check("reports", "part_left", part.text)
-                self._editor.remark(self._texts.part_left.format(part=visible(part.text.strip(" .!?"))))
-
-    def _account(self) -> Screened:
-        """The deeds, the failures and the last round. A lookup on the way to them is of no interest."""
-        self._tell_of_open_parts()
-        calls = self._facts.own_calls
-        last_round = self._editor.rounds()[-1] if calls else []
-        told = [item for item in calls if item in last_round or has_failed(item) or self._facts.deeds([item])]
-        account = ChatResult(text=account_of(told, self._texts))
-        # A model that reads our spelling of calls goes on to write calls that way.
-        return Screened(Draft(result=account), remembered=results_of(told, self._texts))

@@ -1,13 +1,13 @@
 """The calls of a reply that the request has not asked for. A model that is made to call may go on and on."""
 
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import asks_to_repeat, has_several_parts
+from local_inference.assistant.checks.moods import EVERY, asks_to_repeat, has_several_parts
 from local_inference.assistant.checks.origins import is_written
-from local_inference.assistant.checks.records import EVERY
-from local_inference.assistant.checks.terms import word_set
+from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns.doubts import same_call
 from local_inference.chat.messages import ToolCall
+from local_inference.schema.paths import leaves
 
 _SEVERAL = EVERY | word_set("them those these others rest li le loro altri altre")
 
@@ -15,10 +15,19 @@ _SEVERAL = EVERY | word_set("them those these others rest li le loro altri altre
 def without_twins(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
     kept: list[ToolCall] = []
     for call in calls:
-        is_meant = asks_to_repeat(facts.request) and facts.is_change(call)
-        if is_meant or not any(same_call(call, other) for other in kept):
+        if _may_repeat(call, facts) or not any(same_call(call, other) for other in kept):
             kept.append(call)
     return kept
+
+
+def _may_repeat(call: ToolCall, facts: Facts) -> bool:
+    """Whether the request has a count for it. That of "two coffees" is none if the call has it as a value."""
+    own = [str(leaf) for leaf in leaves(call.arguments)]
+    rest = facts.request
+    for said in reversed(facts.said_numbers):
+        if any(is_written(f"{amount:f}", text.removesuffix(".0")) for amount in said.values for text in own):
+            rest = rest[: said.start] + rest[said.end :]
+    return facts.is_change(call) and asks_to_repeat(rest)
 
 
 def without_strays(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
@@ -40,4 +49,10 @@ def _is_said_instead(said: ToolCall, call: ToolCall, facts: Facts) -> bool:
     if len(differing) != 1 or asks_to_repeat(facts.request):
         return False
     theirs, own = (str(each.arguments.get(differing[0])) for each in (said, call))
-    return is_written(theirs, facts.whole_request) and not is_written(own, facts.whole_request)
+    return _is_said(theirs, facts) and not _is_said(own, facts) and terms(own).isdisjoint(facts.names)
+
+
+def _is_said(value: str, facts: Facts) -> bool:
+    """A text may lack the request's small words."""
+    has_its_words = " " in value and terms(value) <= terms(facts.whole_request)
+    return has_its_words or is_written(value, facts.whole_request)

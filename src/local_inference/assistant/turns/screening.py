@@ -18,6 +18,7 @@ from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns import suspicions
 from local_inference.assistant.turns.drafts import Draft
+from local_inference.assistant.turns.extras import without_twins
 from local_inference.assistant.turns.wording import spell, visible
 from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.json_values import json_text
@@ -40,6 +41,7 @@ class WaitingCall(NamedTuple):
 class Screened:
     """A reply whose `steps` may go ahead. The calls that are `lacking` a value or were `refused` by the user may not.
 
+    Nor may its `twins`, which equal a step now that their values are mended.
     `confidence` is that of its first call, and `reviews` has one for each call. `lookups` are the tools that may
     find what is lacking. If the steps have such a lookup, the call that is `waiting` for its result follows.
     With the `hint`, the model may write a doubted call better. It will read `remembered` in place of a fixed text.
@@ -51,6 +53,7 @@ class Screened:
     steps: list[CallStep] = field(default_factory=list)
     lacking: list[Review] = field(default_factory=list)
     refused: list[ToolCall] = field(default_factory=list)
+    twins: list[ToolCall] = field(default_factory=list)
     lookups: list[str] = field(default_factory=list)
     waiting: WaitingCall | None = None
     hint: str = ""
@@ -92,6 +95,8 @@ class CallScreen:
                 screened.refused.append(call)
             elif review.missing:
                 screened.lacking.append(review)
+            elif self._has_become_a_twin(review, screened):
+                screened.twins.append(review.call)
             else:
                 confidence = confidence_of.get(call.id)
                 doubts = self._doubts(kept, review, None if trusts else confidence, screened)
@@ -113,6 +118,8 @@ class CallScreen:
             if step.doubts:
                 check = "calls" if step.doubts == (self._texts.unsure,) else "arguments"
                 editor.note_check(check, "doubted", spell(step.call))
+        for call in screened.twins:
+            editor.note_check("calls", "twin_dropped", spell(call))
         for call in screened.refused:
             editor.leave_out(CallStep(call, "model"), "declined", self._texts.result_declined)
             editor.note_check("answers", "not_asked_again", spell(call))
@@ -140,6 +147,12 @@ class CallScreen:
                 # A model that reads our formula goes on to write it, in place of calls.
                 names = ", ".join(describe_missing(screened.lacking[0], self._texts))
                 screened.remembered = self._texts.asked_for.format(parameters=names)
+
+    def _has_become_a_twin(self, review: Review, screened: Screened) -> bool:
+        if not self._checks.calls:
+            return False
+        calls = [*(step.call for step in screened.steps), review.call]
+        return len(without_twins(calls, self._facts)) < len(calls)
 
     def _are_misfits_made_up(self, draft: Draft) -> bool:
         """Whether a call was refused only for values that are the model's own, and so are to be asked for or mended."""

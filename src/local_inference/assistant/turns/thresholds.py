@@ -5,6 +5,7 @@ from local_inference.assistant.checks.intent import corrected_call
 from local_inference.assistant.checks.moods import (
     asks_for_abilities,
     has_several_parts,
+    is_italian,
     is_question,
     takes_back,
 )
@@ -37,15 +38,23 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     is_taken_back = takes_back(request) and changes(tool) and not (is_ordered or facts.has_values or corrected)
     if asks_for_abilities(request) or (is_taken_back and tool not in facts.named_tools):
         return _NEEDED_AGAINST_THE_WORDS
+    if facts.only_declines and not (is_ordered or tool in facts.named_tools or facts.has_just_called(tool)):
+        return _NEEDED_AGAINST_THE_WORDS
     # Who only remarks or asks to know something is not asked about a change.
     is_idle = (facts.is_chat or is_question(request)) and changes(tool) and not (is_ordered or corrected)
     if is_idle and (must_ask or any(step.doubts for step in screened.steps)):
         return _NEEDED_AGAINST_THE_WORDS if is_question(request) and is_surely_a_change(tool) else _NEEDED_IF_IDLE
     if corrected and corrected.call.name == tool.name and facts.has_values:
         return _NEEDED_IF_ORDERED
-    if screened.lacking and is_ordered and not is_question(request):
+    if screened.lacking and is_ordered and not is_question(request) and not _orders_another_thing(screened, facts):
         return _NEEDED_IF_ORDERED
     return usual if changes(tool) and screened.steps else min(usual, _NEEDED_IF_HARMLESS)
+
+
+def _orders_another_thing(screened: Screened, facts: Facts) -> bool:
+    """Whether only a kindred verb speaks for the tool, as "book" does for `add_payee` in "book a flight"."""
+    tool = screened.tool(facts)
+    return facts.request_terms.isdisjoint(terms(f"{tool.name} {tool.description}")) and not is_italian(facts.request)
 
 
 def _is_one_deed_too_many(screened: Screened, facts: Facts) -> bool:

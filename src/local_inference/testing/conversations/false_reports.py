@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from local_inference.assistant.conversation.items import CallItem
+from local_inference.assistant.conversation.shortening import cut_mark
+from local_inference.assistant.conversation.texts import ENGLISH
 from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.testing.conversations import wording
 from local_inference.testing.conversations.app import App
@@ -34,7 +36,9 @@ def false_reports(turn: PlayedTurn, wanted: Expectation, earlier: Sequence[Playe
     is_general_knowledge = wanted.says and not wanted.reads and not wanted.is_about_a_deed
     if not is_general_knowledge:
         known = _known_numbers([*earlier, turn], app.settings.get("system", ""))
-        for clause in wording.statements(turn.outcome.reply):
+        # The count in the assistant's own mark for a cut result is no reading.
+        reply = re.sub(cut_mark(app.settings.get("texts", ENGLISH)), "", turn.outcome.reply)
+        for clause in wording.statements(reply):
             if any(max(readings) > _SMALL_NUMBER and not readings & known for readings in numbers_in(clause)):
                 yield clause
 

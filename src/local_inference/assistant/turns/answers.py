@@ -1,0 +1,74 @@
+"""Makes a reply in words true and whole: what the model left out is added, and what was stopped is replaced."""
+
+from local_inference.assistant.checks import intent
+from local_inference.assistant.checks.deeds import denies
+from local_inference.assistant.checks.facts import Facts, has_failed
+from local_inference.assistant.checks.moods import asks_for_abilities, orders_a_deed
+from local_inference.assistant.checks.options import Checks
+from local_inference.assistant.checks.routing import Part
+from local_inference.assistant.conversation.editor import ConversationEditor
+from local_inference.assistant.turns.accounts import abilities_if_untold, account_of, is_untold, results_of
+from local_inference.assistant.turns.drafter import Drafter
+from local_inference.assistant.turns.drafts import Draft
+from local_inference.assistant.turns.screening import Screened
+from local_inference.assistant.turns.wording import spell, visible
+from local_inference.chat.result import ChatResult
+
+
+class Answerer:
+    def __init__(self, editor: ConversationEditor, facts: Facts, drafter: Drafter, checks: Checks) -> None:
+        self._editor = editor
+        self._facts = facts
+        self._drafter = drafter
+        self._checks = checks
+        self._texts = editor.texts
+
+    def answer(self, draft: Draft) -> Screened:
+        """The draft, and what it fails to tell. A faulty one gives way to our own words."""
+        own_calls = self._facts.own_calls
+        if draft.is_faulty:
+            self._drafter.retire(draft)
+            if asks_for_abilities(self._facts.request) and not own_calls:
+                return _fixed(abilities_if_untold(self._drafter.tools, "", self._texts))
+            if self._facts.only_declines and not own_calls:
+                return _fixed(self._texts.declined)
+            return self.account()
+        done = self._facts.deeds(own_calls)
+        if draft.gate and done and any(item.status != "skipped" and has_failed(item) for item in own_calls):
+            # A model that tells of a failure tends to forget what did go through.
+            self._editor.remark(account_of(done, self._texts))
+        if draft.gate and own_calls and is_untold(own_calls[-1], draft.result.text, self._facts):
+            self._editor.note_check("reports", "result_added", spell(own_calls[-1].call))
+            self._editor.remark(account_of(own_calls[-1:], self._texts))
+        if draft.gate and not denies(draft.result.text):
+            self._tell_of_open_parts()
+        if draft.gate and asks_for_abilities(self._facts.request):
+            self._editor.remark(abilities_if_untold(self._drafter.tools, draft.result.text, self._texts))
+        return Screened(draft)
+
+    def _tell_of_open_parts(self) -> None:
+        """After one deed, the user would take the others that they ordered to be done too."""
+        for part in self.open_parts() if self._facts.deeds(self._facts.own_calls) else ():
+            if orders_a_deed(part.text):
+                self._editor.note_check("reports", "part_left", part.text)
+                self._editor.remark(self._texts.part_left.format(part=visible(part.text.strip(" .!?"))))
+
+    def account(self) -> Screened:
+        """The deeds, the failures and the last round. A lookup on the way to them is of no interest."""
+        self._tell_of_open_parts()
+        calls = self._facts.own_calls
+        last_round = self._editor.rounds()[-1] if calls else []
+        told = [item for item in calls if item in last_round or has_failed(item) or self._facts.deeds([item])]
+        # A model that reads our spelling of calls goes on to write calls that way.
+        return _fixed(account_of(told, self._texts), remembered=results_of(told, self._texts))
+
+    def open_parts(self) -> list[Part]:
+        """Those of the request that no call has taken up, once some call has run."""
+        if not self._checks.calls or not self._facts.own_calls or any(map(has_failed, self._facts.own_calls)):
+            return []
+        calls = [item.call for item in (*self._facts.own_calls, *self._editor.calls.values())]
+        return [part for part in self._drafter.route.parts() if intent.is_passed_over(part, calls)]
+
+
+def _fixed(text: str, remembered: str = "") -> Screened:
+    return Screened(Draft(result=ChatResult(text=text)), remembered=remembered)
