@@ -6,6 +6,7 @@ such files, fits all the models together, and then each one near that.
 
 import argparse
 import json
+import random
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -14,21 +15,21 @@ from pathlib import Path
 from unittest.mock import patch
 
 from app_examples import TUNING_APPS, wanted_tools
+from bfcl import Case
 from single_requests import ask, load_split
 
 from local_inference import ChatModel
 from local_inference.assistant.checks import calibration
 from local_inference.assistant.checks.confidence import Signals
+from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.testing.conversations.app import load_app
 from local_inference.testing.conversations.labels import read_conversations
-from local_inference.testing.conversations.play import play
+from local_inference.testing.conversations.play import play, start_app
 
 CATALOG = Path(calibration.__file__).with_name("calibrations.json")
 POOLED_RIDGE = 2.0
 OWN_RIDGE = 8.0
-# A call that nothing asked for costs more than one that is held back.
-IRRELEVANT_WEIGHT = 2.0
 
 
 @contextmanager
@@ -57,19 +58,40 @@ def app_trials(model, path):
             yield from (calibration.Trial(name in wanted, signals) for name, signals in weighed.pop(label.user, ()))
 
 
-def bfcl_trials(model):
-    for case in [*load_split("live_simple", "tuning"), *load_split("irrelevance", "tuning")]:
+def small_app_cases() -> list[Case]:
+    """Each conversation's first message with one or two of its tools, mostly with the right one.
+
+    BFCL's irrelevant requests are nearly all questions for a tool that calculates, unlike those to a small app.
+    """
+    seeded = random.Random(0)
+    cases = []
+    for path in sorted(TUNING_APPS.glob("*.jsonl")):
+        for conversation in read_conversations(path):
+            tools = Toolset(start_app(load_app(path.with_suffix(".py")), conversation).tools).tools
+            first, second, *_ = [*conversation.turns.values(), None]
+            wanted = {*wanted_tools(first, second), *(first.reads or "").split("|")}
+            right = [tool for tool in tools if tool.name in wanted][-1:] if seeded.randrange(3) else []
+            others = seeded.sample([tool for tool in tools if tool.name not in wanted], seeded.choice([1, 1, 2]))
+            declarations = [tool.to_dict() for tool in [*right, *others][: len(others)]]
+            messages = [{"role": "user", "content": first.user}]
+            cases.append(Case(conversation.name, messages, declarations, [{tool.name: {}} for tool in right]))
+    seeded.shuffle(cases)
+    return cases
+
+
+def single_trials(model):
+    for case in [*load_split("live_simple", "tuning"), *load_split("irrelevance", "tuning"), *small_app_cases()]:
         with recording() as weighed:
             ask(model, case, case.tools, {"max_tokens": 128})
-        for (_, signals), *_ in weighed.values():
-            yield calibration.Trial(bool(case.expected), signals, 1.0 if case.expected else IRRELEVANT_WEIGHT)
+        for (name, signals), *_ in weighed.values():
+            yield calibration.Trial(any(name in call for call in case.expected), signals)
 
 
 def collect(arguments) -> None:
-    sources = arguments.only or [*(path.stem for path in sorted(TUNING_APPS.glob("*.jsonl"))), "bfcl"]
+    sources = arguments.only or [*(path.stem for path in sorted(TUNING_APPS.glob("*.jsonl"))), "single"]
     with ChatModel(arguments.model, threads=arguments.threads) as model, arguments.file.open("a") as file:
         for source in sources:
-            trials = bfcl_trials(model) if source == "bfcl" else app_trials(model, TUNING_APPS / f"{source}.jsonl")
+            trials = single_trials(model) if source == "single" else app_trials(model, TUNING_APPS / f"{source}.jsonl")
             for trial in trials:
                 print(json.dumps({"model": model.engine.info.name, **asdict(trial)}), file=file, flush=True)
 
@@ -96,7 +118,7 @@ def main() -> None:
     collecting = commands.add_parser("collect")
     collecting.add_argument("model")
     collecting.add_argument("file", type=Path)
-    collecting.add_argument("--only", nargs="+", metavar="APP", help="these tuning apps, or bfcl")
+    collecting.add_argument("--only", nargs="+", metavar="APP", help="tuning apps, or `single` for requests")
     collecting.add_argument("--threads", type=int)
     collecting.set_defaults(run=collect)
     fitting = commands.add_parser("fit", help=f"write the package's {CATALOG.name}")

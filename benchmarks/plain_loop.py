@@ -5,10 +5,10 @@ that. Any other answer goes to the model, and the call runs if the model writes 
 baseline would lose every confirmation in a person's own words by construction.
 """
 
-from local_inference import ENGLISH, ChatModel, Message, Outcome, Question, ToolCall, Toolkit, ToolResult
+from local_inference import ENGLISH, ChatModel, Message, Outcome, Question, ToolCall, ToolResult
 from local_inference.assistant import CallItem
+from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.chat.json_values import json_text
-from local_inference.chat.tools import as_tools
 from local_inference.testing import App
 
 MAX_ROUNDS = 4
@@ -19,7 +19,7 @@ class PlainLoop:
     def __init__(self, model: ChatModel, app: App, **chat_options) -> None:
         self._model = model
         self._options = chat_options
-        tools = as_tools(app.tools.tools() if isinstance(app.tools, Toolkit) else app.tools)
+        tools = Toolset(app.tools).tools
         self._tools = {tool.name: tool for tool in tools}
         self._texts = app.settings.get("texts", ENGLISH)
         self._messages = [Message.system(app.settings["system"])] if app.settings.get("system") else []

@@ -72,6 +72,8 @@ _CAUTIOUS_WEIGHTS = Signals(
     few=-1.5,
     odds_if_few=0.3,
     route_if_few=-0.4,
+    question_if_few=0.0,
+    quote_if_few=0.5,
     constant=2.0,
 )
 CAUTIOUS = Calibration(_CAUTIOUS_WEIGHTS, least_odds=0, usual_odds=3)

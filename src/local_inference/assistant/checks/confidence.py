@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-from local_inference.assistant.checks.moods import is_courtesy
+from local_inference.assistant.checks.moods import is_courtesy, is_question
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.parameters import Needs
 from local_inference.assistant.checks.request import RequestFacts
@@ -23,6 +23,7 @@ _LEAST_CHANCE = 0.01
 _MOST_ODDS = 12.0
 _SURE = 0.8
 _MANY_TOOLS = 12
+_NEARLY_ALL = 0.9
 _RECORD = re.compile(r"\{[^{}]*\}")
 
 
@@ -48,6 +49,8 @@ class Signals:
     few: float  # 1 for a single tool, falling to 0 for a dozen.
     odds_if_few: float
     route_if_few: float
+    question_if_few: float
+    quote_if_few: float  # Whether a text is a part of the request, word for word, and not the whole of it.
     constant: float = 1.0
 
     def confidence(self, weights: "Signals") -> float:
@@ -104,7 +107,13 @@ class WrittenCall:
             few=few,
             odds_if_few=odds * few,
             route_if_few=by_the_words * few,
+            question_if_few=few if is_question(request) else 0,
+            quote_if_few=few if self._quotes(request) else 0,
         )
+
+    def _quotes(self, request: str) -> bool:
+        texts = [str(value.value).casefold() for value in self.values if value.kind == "prose"]
+        return any(text in request.casefold() and 0 < len(text) < _NEARLY_ALL * len(request) for text in texts)
 
     def _use_of_figures(self, said: RequestFacts) -> float:
         written = json_text(self.call.arguments)
