@@ -3,6 +3,7 @@ from datetime import date, timedelta
 import pytest
 
 from local_inference import Checks, Tool, ToolCall
+from local_inference.assistant.checks.origins import is_written
 
 TOMORROW = date.today() + timedelta(1)
 
@@ -128,6 +129,26 @@ def test_a_time_and_a_length_are_those_that_were_said(checked, clinic):
     written = call("book_visit", reason="scan", day=str(TOMORROW), time="03:00")
     checked(written, "Booked.").send("Book a scan tomorrow at 3pm, for half an hour")
     assert clinic.done == [("book", TOMORROW, "15:00", 30)]
+
+
+@pytest.mark.parametrize(
+    ("day", "time", "length", "minutes"),
+    [
+        ("2031-01-05", "15:00", "half an hour", 30),
+        ("2031-01-15", "09:00", "15 minutes", 15),
+        ("2031-01-06", "10:30", "30 minutes", 30),
+        ("2031-01-06", "14:00", "2 hours", 120),
+    ],
+)
+def test_a_length_is_kept_when_the_day_or_the_time_has_its_digits(checked, clinic, day, time, length, minutes):
+    written = call("book_visit", reason="scan", day=day, time=time)
+    checked(written, "Booked.").send(f"Book a scan on {day} at {time}, for {length}")
+    assert clinic.done == [("book", date.fromisoformat(day), time, minutes)]
+
+
+@pytest.mark.parametrize(("within", "is_found"), [("1.5 kg", True), ("1,5 kg", True), ("15 kg", False), ("1-5", False)])
+def test_a_decimal_is_found_only_with_its_point(within, is_found):
+    assert is_written("1.5", within) is is_found
 
 
 def test_an_id_from_nowhere_is_looked_up(checked):

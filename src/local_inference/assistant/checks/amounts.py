@@ -8,7 +8,7 @@ from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import alters, subject_of
 from local_inference.assistant.language.numbers import SaidNumber, find_numbers, follows_from
-from local_inference.assistant.language.operands import FACTOR, LABEL, UNITS, Operand, Unit
+from local_inference.assistant.language.operands import FACTOR, LABEL, Operand, Unit, unit_of
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 
@@ -55,11 +55,11 @@ def add_unused_amount(review: Review) -> None:
     said_numbers = review.facts.said_numbers
     for said in said_numbers:
         amount = said.values[0]
-        unit = UNITS.get(amount.kind) if isinstance(amount, Operand) else None
+        unit = unit_of(amount)
         if unit is None:
             continue
         for name in review.parameters:
-            own = _unit_of(name)
+            own = _named_unit(name)
             if own is None or own.measures != unit.measures or own.measures == "money":
                 continue
             if not takes_a_number(review.schema_of(name)):
@@ -74,14 +74,13 @@ def add_unused_amount(review: Review) -> None:
                 return
 
 
-def _unit_of(parameter: str) -> Unit | None:
+def _named_unit(parameter: str) -> Unit | None:
     """The unit that its last word names, in any spelling that a user's number may have after it."""
     word = "".join(words(parameter)[-1:]).replace("night", "day")
     # A single letter is as often a variable, and "min" the opposite of "max".
     if len(word) < 2 or word == "min":
         return None
-    amounts = [amount for said in find_numbers(f"2 {word}") for amount in said.values if isinstance(amount, Operand)]
-    return UNITS.get(amounts[0].kind) if amounts else None
+    return next((unit_of(said.values[0]) for said in find_numbers(f"2 {word}")), None)
 
 
 def _takes_fractions(review: Review, name: str) -> bool:

@@ -26,9 +26,9 @@ from local_inference.chat.values.numerals import NUMERAL, readings
 from local_inference.schema.paths import leaves, parts
 
 LINE_KEY = "id"
+DATED = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
 _LINE = re.compile(r"(?m)^(?:[-*•] )?#?([A-Z]{1,8}-?\d[\w-]*|\d{2,}(?=[:.)]? ))[:.,)]? +(\S.*)$")
 _FAILURE_TEXT = re.compile(r"(?i)\s*(?:error|errore|failed|sorry|unable|cannot|can't|could not|couldn't)\b")
-_DATED = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
 _NEAR_EXCHANGES = 4
 _VAGUE = terms("get show tell make check info data many much name list give find")
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
@@ -107,7 +107,7 @@ class Facts(RequestFacts):
         said = {message.content for exchange in history for message in exchange.messages if message.role == "user"}
         numbers: list[Decimal] = []
         for text in self.sources:
-            undated = _DATED.sub(" ", text)
+            undated = DATED.sub(" ", text)
             if text in said:
                 numbers += [value for number in find_numbers(undated) for value in number.values]
             else:
@@ -123,7 +123,7 @@ class Facts(RequestFacts):
         if len(self.previous_calls) == 1 and isinstance(read_json(self.previous_calls[0].result), dict | int | float):
             read.append(self.previous_calls[0].result)
         agreed = self.sources[-2:-1] if is_agreement(self.request) else []
-        texts = [_DATED.sub(" ", text) for text in (self.system, *said, *agreed, *read)]
+        texts = [DATED.sub(" ", text) for text in (self.system, *said, *agreed, *read)]
         return [value for text in texts for number in find_numbers(text) for value in number.values]
 
     @cached_property

@@ -41,6 +41,9 @@ def _is_unsure(value: Value) -> bool:
 def _is_of_a_named_record(review: Review, value: Value) -> bool:
     """As what is owed is, in "pay off the florist"."""
     facts = review.facts
+    if value.path[0] in facts.toolset.numbers[review.tool.name]:
+        # Whether the words describe this item or another is checked when its number is bound.
+        return bool(review.spare_terms())
     holders = [list(row.values()) for row in facts.rows if value.value in row.values()]
     return not facts.request_terms.isdisjoint(terms(json_text(holders)))
 

@@ -34,6 +34,7 @@ _HALF_A_CENT = Decimal("0.005")
 _YEARS = range(1001, 2100)
 # Any long conversation has every number up to this one somewhere.
 _SMALL = 12
+_DECIMAL = re.compile(r"\d+\.\d+")
 _NEGATIVE = re.compile(
     r"(?i)[-−–]|\b(?:minus|negative|below|down|less|fewer|lower|back|ago|earlier|reduce|decrease|subtract|remove|take"
     r"|used|sold|spent|lost|west|south|meno|sotto|togli)\b"
@@ -141,6 +142,8 @@ def is_written(text: str, within: str) -> bool:
     within = within.casefold().replace(" at ", "@").replace(" dot ", ".") if "@" in text else within.casefold()
     characters = [re.escape(character) for character in text.casefold() if character.isalnum()][:200]
     pattern = r"[\W_]{0,3}".join(characters)
+    if _DECIMAL.fullmatch(text):  # Without its point, 1.5 would be found in 15.
+        pattern = text.replace(".", "[.,:]")
     # A part of a longer number or word is another value.
     before = r"(?<![\d])(?<!\d[.,])" if text[:1].isdigit() else r"(?<![^\W_])"
     if "@" in text:

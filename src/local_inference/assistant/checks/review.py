@@ -5,12 +5,13 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from local_inference.assistant.checks.facts import Facts, has_failed
+from local_inference.assistant.checks.facts import DATED, Facts, has_failed
 from local_inference.assistant.checks.moods import corrects, has_a_wish
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, names_verb, verbs_of
 from local_inference.assistant.language.numbers import SaidNumber, follows_from
+from local_inference.assistant.language.operands import unit_of
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.schema.paths import Path, leaves, objects_for, replaced, shape_at, value_at
@@ -78,9 +79,11 @@ class Review:
 
     def has_taken(self, said: SaidNumber) -> bool:
         """Whether some value is this number of the request's, or follows from it."""
-        if any(is_written(f"{amount:f}", self.written) for amount in said.values):
+        # A bare number may be a day or an hour, but "30 minutes" is not the 30 of 10:30.
+        written = DATED.sub(" ", self.written) if unit_of(said.values[0]) else self.written
+        if any(is_written(f"{amount:f}", written) for amount in said.values):
             return True
-        hours = {int(hour) % 12 for hour in re.findall(r'"(\d\d):\d\d', self.written)}
+        hours = {int(hour) % 12 for hour in re.findall(r'"(\d\d):\d\d', written)}
         if any(amount <= 12 and int(amount) % 12 in hours for amount in said.values):
             return True
         return any(follows_from(number, said.values, []) for number in self._written_numbers)

@@ -69,3 +69,7 @@ class Operand(Decimal):
 
     def __copy__(self) -> Operand:
         return self
+
+
+def unit_of(number: Decimal) -> Unit | None:
+    return UNITS.get(number.kind) if isinstance(number, Operand) else None
