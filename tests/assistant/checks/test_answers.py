@@ -18,6 +18,7 @@ PAY = ToolCall("pay", {"amount": 20})
             "yes, I know it is final",
             "yes, visit 71",
             "sì sì, cancellalo",
+            "sì, sono sicura",
             "Certo, procedi pure",
         ),
         *("Yes, I've made up my mind", "yup, never needed it", "That's right, she has the flu", "yes that works"),

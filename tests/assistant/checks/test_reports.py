@@ -1,4 +1,6 @@
 import random
+from datetime import datetime
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,6 +13,7 @@ UNFIT = Says(calls=[ToolCall("set_home", {"address": "9 Nowhere Lane"})], odds=-
 CLAIMS = [
     "Sure, paid 20 euros.",
     "I'll make sure to pay it.",
+    "I'll let the payment start.",
     "I just checked, and all is well.",
     "I have paid the 20 euros.",
     "I've sent the payment!",
@@ -185,3 +188,12 @@ def test_a_refused_question_of_knowledge_is_put_again_without_the_tools(checked)
 def test_a_reading_that_was_held_back_is_not_made_up_in_words(checked, answer):
     wrong = Says(calls=[ToolCall("list_visits", {})], odds=-12)
     assert checked(wrong, answer).send("How is the pollen in Oslo?").reply == ENGLISH.cannot
+
+
+@pytest.mark.parametrize(("answer", "is_shown"), [("The wait is 47 minutes.", False), ("At 11:47 it is 310.", True)])
+def test_the_clock_gives_the_time_and_no_other_number(checked, monkeypatch, answer, is_shown):
+    clock = SimpleNamespace(now=lambda: datetime(2031, 1, 6, 11, 47))
+    monkeypatch.setattr("local_inference.assistant.turns.author.datetime", clock)
+    reading = ToolCall("get_pollen", {"city": "Rome"})
+    outcome = checked(reading, answer, reading, answer).send("What is the pollen count in Rome?")
+    assert ("47" in outcome.reply) is is_shown

@@ -129,3 +129,9 @@ def test_a_false_claim_gives_no_second_chance_to_a_call_that_the_message_forbids
 def test_the_words_bring_on_no_other_change_with_a_model_that_was_not_measured(checked, clinic, chances):
     outcome = checked(says("set_home", address="1 High Street"), "I cannot.").send("Pay the clinic 20")
     assert (outcome.reply, clinic.done) == ("I cannot.", [])
+
+
+def test_a_question_goes_to_a_reader_however_sure_the_model_is_of_a_change(checked, clinic, chances):
+    script = [says("book_visit", odds=12, reason="scan", day=str(TOMORROW), time="09:00"), says("list_visits"), "No."]
+    outcome = checked(*script).send("Is my scan visit tomorrow?")
+    assert [item.call.name for item in outcome.calls] == ["list_visits"]

@@ -96,7 +96,7 @@ def note_unused_number(review: Review) -> None:
         is_unset = review.call.arguments.get(name) in (None, 1, schema.get("default"))
         # A script tells no chances, and has no line for a second try.
         is_miswritten = any(value.path == (name,) and value.chance is not None for value in review.missing)
-        if takes_a_number(schema) and (is_unset or is_miswritten):
+        if takes_a_number(schema) and (is_unset or is_miswritten or _shares_its_number(review, name)):
             review.unset.append(name)
     # A sum or a product has used the numbers that it is not itself.
     amounts = [number for value in review.values if (number := value.number) is not None and number != 1]
@@ -109,3 +109,10 @@ def note_unused_number(review: Review) -> None:
         is_label = isinstance(amount, Operand) and amount.kind in (LABEL, FACTOR)
         if amount > 1 and not is_label and not review.has_taken(said) and not _is_relative(said, facts.request):
             review.unused = facts.request[said.start : said.end]
+
+
+def _shares_its_number(review: Review, name: str) -> bool:
+    """Whether another parameter has the same number, which the request gives only once."""
+    number = review.call.arguments.get(name)
+    holders = [value for value in review.values if value.number is not None and value.value == number]
+    return len(holders) > 1 and sum(number in said.values for said in review.facts.said_numbers) == 1

@@ -186,10 +186,13 @@ def _insist_on_a_change(review: Review) -> None:
     facts = review.facts
     if not alters(review.tool) or review.missing or any(value.kind != "id" for value in review.mended):
         return
-    kept = [value for value in review.values if value.kind != "id" and value not in review.dropped]
+    keys = [value for value in review.values if value.kind == "id"]
+    # Beside a required id, an optional one is a new value, as the folder is that a file moves to.
+    keys = [value for value in keys if not review.is_optional(value.path)] or keys
+    kept = [value for value in review.values if value not in (*keys, *review.dropped)]
     is_named = any(terms(str(value.value)) & facts.request_terms for value in kept)
     is_asked_for = facts.moments or facts.numbers or is_named
-    ids = {value.path[0] for value in review.values if value.kind == "id"}
+    ids = {value.path[0] for value in keys}
     others = [name for name in review.call.arguments if name not in ids]
     if not others and not review.dropped:
         review.missing = [Value((name,), "") for name in review.parameters if name not in ids]

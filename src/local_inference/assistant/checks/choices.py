@@ -14,6 +14,7 @@ from local_inference.schema.paths import shape_at
 
 _WORDS_FOR_A_TEXT = "message note text something"
 _COMPOSING = terms("write draft compose invent poem summary summarize describe scrivi inventa")
+_SOMETHING = frozenset({"something", "qualcosa"})
 _LONG_TEXT = 6
 _SURE_OF_A_CHOICE = 0.7
 _SURE_ENOUGH_TO_CHANGE = 0.9
@@ -88,14 +89,17 @@ def _is_unasked_option(review: Review, value: Value) -> bool:
 
 
 def is_mostly_made_up(review: Review, value: Value) -> bool:
-    """Whether a long text that a change needs has few of the user's words, who has given it next to no subject."""
+    """Whether a text that a change needs has few of the user's words, who has given it next to no subject."""
     facts = review.facts
     own = terms(str(value.value))
-    if value.kind != "prose" or len(own) < _LONG_TEXT or review.is_optional(value.path) or facts.has_images:
+    if value.kind != "prose" or review.is_optional(value.path) or facts.has_images or _COMPOSING & facts.request_terms:
         return False
+    if len(own) < _LONG_TEXT:
+        # "Something is broken" does not say that it is the fridge.
+        is_vague = not _SOMETHING.isdisjoint(words(facts.request))
+        return is_vague and bool(own - facts.known_terms - terms(f"{review.tool.name} {review.tool.description}"))
     spare = facts.request_terms - terms(f"{review.tool.name} {review.tool.description} {_WORDS_FOR_A_TEXT}")
-    is_ordered = bool(_COMPOSING & facts.request_terms)
-    return not is_ordered and len(spare) < _LONG_TEXT and len(own & facts.known_terms) * 2 < len(own)
+    return len(spare) < _LONG_TEXT and len(own & facts.known_terms) * 2 < len(own)
 
 
 def contrary_switch(review: Review) -> str:

@@ -25,7 +25,7 @@ _YES = re.compile(
     r"|go (?:ahead|on|for it)|do (?:it|that|so)|please do|carry on|perfect|great|good|fine|spot on|sounds right"
     r"|(?:that )?works(?: for me)?|let s go|looks right|that ll do|fire (?:away|it off)"
     r"|si+|certo|certamente|esatto|esattamente|giusto|perfetto|(?:va )?ben(?:e|issimo)|d accordo|conferm[ao]"
-    r"|confermato|procedi(?:amo)?|vai|fallo|fai pure|assolutamente|ottimo)\b"
+    r"|(?:ne )?sono (?:sicur|cert)[oa]|confermato|procedi(?:amo)?|vai|fallo|fai pure|assolutamente|ottimo)\b"
 )
 _NO = re.compile(
     r"\b(?:no+|nope|nah|not|don t|dont|never ?mind|never|wait|hold (?:on|off|it)|hang on|stop|abort|forget (?:it|that)"

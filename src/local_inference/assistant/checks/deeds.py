@@ -40,7 +40,8 @@ _SUCCESS = re.compile(
 )
 _PROMISE = re.compile(
     r"\b(?:i (?:will|ll|am going to|m going to|shall)|let me|let s|i (?:am|m)(?= (?:now )?\w+ing)|sto|procedo a|vado a)"
-    r"(?: (?:now|just|also|first|quickly|go ahead and|proceed to|proceed with|(?:make|be) sure to))* (?P<verb>\w+)"
+    r"(?: (?:now|just|also|first|quickly|go ahead and|proceed to|proceed with|(?:make|be) sure to"
+    r"|let (?:it|them|the \w+)))* (?P<verb>\w+)"
     r"|\b(?P<future>\w{3,}[ei]ro)\b|\bi (?:will )?need to (?P<call>call) the\b"
 )
 _WAITING = re.compile(r"\b(?:one moment|please (?:hold|wait|confirm)|hold on|un (?:attimo|momento))\b")

@@ -7,30 +7,52 @@ from local_inference.assistant.checks.intent import is_from_request
 from local_inference.assistant.checks.moods import PRONOUNS, goes_on
 from local_inference.assistant.checks.origins import SEVERAL, Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
-from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import subject_of
+from local_inference.assistant.checks.terms import terms, word_set
+from local_inference.assistant.checks.tool_kinds import alters, subject_of
+from local_inference.assistant.language.numbers import find_numbers
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 
 _SURE = 0.6
+_NOTHING = word_set("off no none nothing free zero empty reset clear spegni nessun nessuno niente gratis azzera")
+_AN_AMOUNT = terms("number amount value numero importo valore")
 _SOME_ONE = re.compile(r"(?i)\b(?:an?|un[oa]?) (?:new |nuov[oa] )?(\w+)\W*$")
 
 
 def is_a_guess(review: Review, value: Value) -> bool:
     facts = review.facts
-    if not review.changes or facts.awaits_a_value or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
+    if not review.changes or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
         return False
-    if is_from_request(value, facts) or value.value == review.schema_of(value.name).get("default"):
+    if value.value == review.schema_of(value.name).get("default"):
         return False
     if is_written(str(value.value), " ".join(item.result for item in facts.own_calls)):
         return False
+    if value.number == 0 and not value.is_a_level:
+        return not _asks_for_zero(review)
+    if facts.awaits_a_value or is_from_request(value, facts):
+        return False
     if value.number is not None:
         is_vague = not facts.numbers and not SEVERAL.isdisjoint(words(facts.request))
-        is_filler = value.number == 0 and not facts.numbers and not value.is_a_level
-        return is_vague or is_filler or (_is_unsure(value) and not _is_of_a_named_record(review, value))
+        is_unfounded = _is_unsure(value) and not _is_of_a_named_record(review, value)
+        return is_vague or is_unfounded or _is_only_named(review, value)
     if value.moment(facts.now):
         return _is_unsure(value)
     return value.kind in ("name", "other") and not review.is_optional(value.path) and _is_a_bare_wish(review)
+
+
+def _asks_for_zero(review: Review) -> bool:
+    """Models write 0 for a number that they do not have, and any number less itself would account for that."""
+    facts = review.facts
+    said = f"{facts.previous_request} {facts.request}" if facts.awaits_a_value else facts.request
+    has_zero = any(0 in number.values for number in find_numbers(said))
+    is_on_the_hour = any(0 in (clock.hour, clock.minute) for moment in facts.moments for clock in moment.times)
+    return has_zero or is_on_the_hour or not _NOTHING.isdisjoint(words(said))
+
+
+def _is_only_named(review: Review, value: Value) -> bool:
+    """Whether the request says which value to change, and has no word for what it should be."""
+    own = terms(value.name)
+    return alters(review.tool) and bool(own & review.facts.request_terms) and review.spare_terms() <= _AN_AMOUNT
 
 
 def _is_unsure(value: Value) -> bool:

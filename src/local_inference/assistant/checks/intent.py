@@ -62,7 +62,7 @@ def find_sequel(facts: Facts) -> Sequel | None:
     if last.code == "missing_value" or (last.status == "declined" and is_amendment):
         return Sequel(tool.name, last)
     if corrected_call(facts) and (facts.moments or facts.numbers):
-        if not makes_a_record(tool, facts.toolset.tools):
+        if not has_made_a_record(last, facts):
             return Sequel(tool.name, last)
         editors = [other for other in facts.toolset.tools if other is not tool and _edits(other, last)]
         return Sequel(editors[0].name, last) if len(editors) == 1 else None
@@ -126,6 +126,14 @@ def corrected_call(facts: Facts) -> CallItem | None:
     return done[-1] if done and corrects(facts.request) else None
 
 
+def has_made_a_record(deed: CallItem, facts: Facts) -> bool:
+    """Whether calling its tool again would make a second thing, going by its declaration or by the id that it gave."""
+    tools = facts.toolset.tools
+    tool = facts.toolset.by_name[deed.call.name]
+    takes_an_id = "id" in map(parameter_kind, deed.call.arguments)
+    return makes_a_record(tool, tools) or (bool(_new_ids(deed)) and not takes_an_id and not alters(tool))
+
+
 def is_plainly_for(tool: Tool, facts: Facts) -> bool:
     """Whether the request has the verb and the subject of the tool's name, or there is no other tool to mean.
 
@@ -175,9 +183,14 @@ def _edits(tool: Tool, deed: CallItem) -> bool:
     """Whether the tool alters what the `deed` has made: it is named after that, or takes the id that it gave."""
     required = tool.parameters.get("required", ())
     made = terms(" ".join(words(deed.call.name)[1:]))
-    new_fields = {field for row in records_in(deed) for field in row} - deed.call.arguments.keys()
-    takes_its_id = any(name in new_fields and parameter_kind(name) == "id" for name in required)
+    takes_its_id = not _new_ids(deed).isdisjoint(required)
     return alters(tool) and (takes_its_id or bool(made & (subject_of(tool) | terms(" ".join(required)))))
+
+
+def _new_ids(deed: CallItem) -> set[str]:
+    """The fields of its result that hold an id which it did not take."""
+    fields = {field for row in records_in(deed) for field in row} - deed.call.arguments.keys()
+    return {field for field in fields if parameter_kind(field) == "id"}
 
 
 def is_from_request(value: Value, facts: Facts) -> bool:

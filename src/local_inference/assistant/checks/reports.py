@@ -2,11 +2,11 @@
 
 import re
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from local_inference.assistant.checks import deeds
 from local_inference.assistant.checks.attribution import ReadRecords, field_totals
-from local_inference.assistant.checks.facts import Facts, has_failed, read_json
+from local_inference.assistant.checks.facts import Facts, has_failed, read_json, records_in
 from local_inference.assistant.checks.moods import PRONOUNS, has_several_parts, is_question, is_remark
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
@@ -47,6 +47,8 @@ _GOING_ALONG = re.compile(
     r"(?i)\?|\b(?:please|per favore|need to know)\b|^\W*(?:sure|of course|ok|okay|all right|no problem|certo|sì)\b"
 )
 _WHICH_ONE = re.compile(r"(?i)\W*(?:and |e )?(?:who|whose|which|chi|qual[ei]?)\b")
+_TIME_OF_DAY = re.compile(r"(?i)\d[:.]\d\d|\d ?[ap]\.?m\b")
+_MOST_OPERANDS = 12
 _LONGEST_GOING_ALONG = 200
 _SHORTEST_COPY = 12
 # "Sure!" alone would promise what the next sentence may not be allowed to say.
@@ -214,9 +216,10 @@ class ReportGate:
 
     def _has_sources(self, sentence: str) -> bool:
         numerals = NUMERAL.findall(_LIST_NUMBER.sub("", sentence))
-        return all(not (found := readings(numeral)) or any(map(self._is_known, found)) for numeral in numerals)
+        found = filter(None, map(readings, numerals))
+        return all(any(self._is_known(number, sentence) for number in numbers) for numbers in found)
 
-    def _is_known(self, number: Decimal) -> bool:
+    def _is_known(self, number: Decimal, sentence: str) -> bool:
         """Whether a number was said or read, is one of those rounded, counts a result's items, or is worked out."""
         facts = self._facts
         number = abs(number)
@@ -224,7 +227,8 @@ class ReportGate:
         if any(abs(abs(known) - number) * 2 <= places for known in facts.known_numbers):
             return True
         # The parts of dates and times, with the hours also as a clock of twelve shows them.
-        runs = {int(run) for run in re.findall(r"(?<!\d)\d{1,4}(?!\d)", f"{facts.text} {facts.now:%F %R}")}
+        now = f"{facts.now:%F %R}" if _TIME_OF_DAY.search(sentence) else f"{facts.now:%F}"
+        runs = {int(run) for run in re.findall(r"(?<!\d)\d{1,4}(?!\d)", f"{facts.text} {now}")}
         written = [json_text(item.call.arguments) for item in facts.own_calls if not has_failed(item)]
         runs.update(int(run) for run in re.findall(r"(?<!\d)\d{1,9}(?!\d)", " ".join(written)))
         if number in runs or (number <= 12 and number + 12 in runs):
@@ -235,7 +239,12 @@ class ReportGate:
         if self._done and not is_question(facts.request):
             # A deed's result says where things stand, and a sum made of it says otherwise.
             results = []
-        read = [value for text in results for numeral in NUMERAL.findall(text) for value in readings(numeral)[:1]]
+        read = _numbers_of(results)
+        if len(read) > _MOST_OPERANDS:
+            # Any number follows from some of so many, so only the records that are spoken of count.
+            spoken = terms(f"{facts.request} {sentence}")
+            rows = [row for item in facts.own_calls for row in records_in(item)]
+            read = _numbers_of([json_text(row) for row in rows if spoken & _labels_of(row)])
         return follows_from(number, [*facts.numbers, *read], facts.known_numbers) or number in _totals(results)
 
 
@@ -244,6 +253,14 @@ def _spells_call(name: str, sentence: str) -> bool:
         return False
     own = re.escape(name)
     return re.search(rf'\b{own}(?:\(|"\s*,\s*"(?:arg|param))|"name"\s*:\s*"{own}"', sentence) is not None
+
+
+def _numbers_of(texts: list[str]) -> list[Decimal]:
+    return [value for text in texts for numeral in NUMERAL.findall(text) for value in readings(numeral)[:1]]
+
+
+def _labels_of(row: dict[str, Any]) -> frozenset[str]:
+    return terms(" ".join(cell for cell in row.values() if isinstance(cell, str)))
 
 
 def _count_items(result: str) -> int:

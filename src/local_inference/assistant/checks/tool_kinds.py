@@ -63,9 +63,12 @@ _NAMES_A_RESULT = re.compile(
 _RESULT_AS_A_NAME = re.compile(
     r"(?:my|all|recent|upcoming|pending|overdue|available|unpaid|unread|todays?|\w{3,}[^e]ed) \w+(?: \w+)?"
 )
+_RESULT_NOUNS = word_set("status state history balance summary overview stats statistics info details weather forecast")
 _BEFORE_A_NOUN = word_set("the my our your his their")
+_BEFORE_AN_OBJECT = _BEFORE_A_NOUN | word_set("a an all every this it")
 _TOOLS_OF_A_KEY = 3
 _REMOVING = word_set("delete erase elimina cancella cancel annulla")
+_ENDING = _SYNONYMS[0] | word_set("abort stop terminate kill end halt void discard clear withdraw unsubscribe")
 _KINDS: dict[ParameterKind, frozenset[str]] = {
     "id": word_set("id ids uuid sku isbn ref reference digits pin plate"),
     "address": word_set("address street email emails mail phone mobile iban url postcode zip indirizzo telefono"),
@@ -94,7 +97,8 @@ def changes(tool: Tool) -> bool:
         return not description or description[0] == verb or description[0] not in _READING
     if _READING.intersection(name) or _RESULT_AS_A_NAME.fullmatch(" ".join(name)):
         return False
-    if _NAMES_A_RESULT.match(" ".join(description)):
+    is_a_noun = " ".join(name) in _RESULT_NOUNS and _BEFORE_AN_OBJECT.isdisjoint(description[1:2])
+    if (is_a_noun and description) or _NAMES_A_RESULT.match(" ".join(description)):
         return not terms(" ".join(_CHANGING)).isdisjoint(terms(tool.description.partition(". ")[0]))
     return _first_word(tool.description) not in _READING or bool(_DEED_IN_A_READERS_WORD.match(" ".join(description)))
 
@@ -160,7 +164,7 @@ def forbids(message: str, tool: Tool) -> bool:
     spoken = words(message)
     own = words(f"{tool.name} {tool.description}")
     removing = _SYNONYMS[0] - {"drop"} if adds(tool) else _REMOVING
-    if changes(tool) and not alters(tool) and removing.intersection(spoken[:1]) and _SYNONYMS[0].isdisjoint(own):
+    if changes(tool) and not alters(tool) and removing.intersection(spoken[:1]) and _ENDING.isdisjoint(own):
         return True
     places = [place for place, word in enumerate(spoken) if word in verbs or word.removesuffix("re") in verbs]
     return bool(places) and all(_DENIALS.intersection(spoken[max(place - 1, 0) : place]) for place in places)

@@ -13,7 +13,7 @@ from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.screening import CallScreen, Screened
-from local_inference.assistant.turns.thresholds import NEEDED
+from local_inference.assistant.turns.thresholds import NEEDED, needed_confidence
 from local_inference.assistant.turns.wording import spell
 
 # A call this sure gets no rival, and a rival needs this chance by the words.
@@ -42,15 +42,22 @@ class SecondOpinion:
             return first
         best = first
         for names in self._rivals(first):
-            if (best.confidence or 0) >= _SETTLED:
+            if self._worth(best) >= _SETTLED:
                 break
             rival = self._sort(self._drafter.write_rival(names, first.draft))
-            if rival and (rival.confidence or 0) > (best.confidence or 0):
+            if rival and self._worth(rival) > self._worth(best):
                 best = rival
         best = self._without_history(best) or best
         if best is not first:
             self._editor.note_check("calls", "rewritten", spell(first.draft.calls[0]))
         return best
+
+    def _worth(self, screened: Screened) -> float:
+        """Its confidence. A change that a question will not get is worth nothing, however sure the model is of it."""
+        facts = self._facts
+        confidence = screened.confidence or 0
+        is_no_answer = is_question(facts.request) and changes(screened.tool(facts))
+        return 0 if is_no_answer and confidence < needed_confidence(screened, facts, NEEDED) else confidence
 
     def _rivals(self, first: Screened) -> list[list[str]]:
         """The tools to choose from in each further try."""

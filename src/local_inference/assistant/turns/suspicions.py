@@ -15,7 +15,6 @@ from local_inference.assistant.checks.tool_kinds import (
     alters,
     has_readers,
     is_surely_a_change,
-    makes_a_record,
     names_verb,
 )
 from local_inference.assistant.conversation.items import describe
@@ -55,7 +54,7 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
     for name in filter(None, [contrary_switch(review), *made_up]):
         doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
     corrected = intent.corrected_call(facts)
-    if corrected and corrected.call.name == review.tool.name and makes_a_record(review.tool, facts.toolset.tools):
+    if corrected and corrected.call.name == review.tool.name and intent.has_made_a_record(corrected, facts):
         doubts.reasons.append(texts.second_call.format(call=spell(corrected.call)))
     return doubts
 
