@@ -197,3 +197,11 @@ def test_the_clock_gives_the_time_and_no_other_number(checked, monkeypatch, answ
     reading = ToolCall("get_pollen", {"city": "Rome"})
     outcome = checked(reading, answer, reading, answer).send("What is the pollen count in Rome?")
     assert ("47" in outcome.reply) is is_shown
+
+
+@pytest.mark.parametrize("question", ["How much is that one?", "Quant'è quell'esame?", "Quanto costa quel controllo?"])
+def test_a_question_that_points_back_gets_no_made_up_number(checked, question):
+    listing = ToolCall("list_visits", {})
+    assistant = checked(listing, "You have two visits.", "It costs 777 euros.", listing, "It costs 40 euros.")
+    assistant.send("List my visits")
+    assert "777" not in assistant.send(question).reply

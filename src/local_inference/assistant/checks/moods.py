@@ -7,7 +7,7 @@ from local_inference.assistant.language.plain_words import COURTESIES, words
 
 SINGULAR_PRONOUNS = word_set("it that he she him her his")
 EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
-PRONOUNS = SINGULAR_PRONOUNS | word_set("its this they them their those lui lei quello quella")
+PRONOUNS = SINGULAR_PRONOUNS | word_set("its this they them their those lui lei quel quell quello quella")
 _READ_CHARACTERS = 1000
 _ASKING = re.compile(
     r"(?:(?:and|so|ok|e) )?(?:(?:what|how|when|where|who)s?|which|why|is|are|does|did|any(?:thing|one)?|am i"
