@@ -135,3 +135,12 @@ def test_a_question_goes_to_a_reader_however_sure_the_model_is_of_a_change(check
     script = [says("book_visit", odds=12, reason="scan", day=str(TOMORROW), time="09:00"), says("list_visits"), "No."]
     outcome = checked(*script).send("Is my scan visit tomorrow?")
     assert [item.call.name for item in outcome.calls] == ["list_visits"]
+
+
+def test_a_no_with_a_reason_runs_nothing_that_comes_with_the_declined_call(checked):
+    deletion = ToolCall("delete_visit", {"visit_id": 71})
+    assistant = checked(deletion, Says(calls=[deletion, ToolCall("list_visits", {})]))
+    assistant.send("Delete visit 71")
+    outcome = assistant.send("No, my sister is coming")
+    assert {item.status for item in outcome.calls} == {"declined", "skipped"}
+    assert "held_back" in actions(outcome)

@@ -124,6 +124,13 @@ def test_a_value_that_is_only_named_is_not_taken_from_an_earlier_message(start, 
     assert bakery.done == []
 
 
+def test_a_value_that_is_only_named_is_asked_for_whatever_else_the_call_has(start, bakery):
+    assistant = start(call("list_ovens"), "Two ovens.", call("edit_tray", tray_id=31, count=2, oven="rack"))
+    assistant.send("List the ovens")
+    assert "count" in assistant.send("Change the count on tray 31").reply
+    assert bakery.done == []
+
+
 def test_an_optional_key_is_the_new_value_of_an_update(start, bakery):
     start(call("edit_tray", tray_id=31, oven="rack"), "It is moved.").send("Move tray 31 to the rack oven")
     assert bakery.done == [(31, None, "rack")]

@@ -27,6 +27,9 @@ def review_arguments(review: Review, glossed: str) -> None:
     """Keep, mend or reject each value. `glossed` is the request as the model has read it."""
     facts = review.facts
     for value in review.values:
+        if guesses.is_only_named(review, value):
+            review.reject(value, was_given=True)
+            continue
         if choices.is_blind_pick(review, value) or guesses.is_a_guess(review, value):
             review.reject(value, was_given=False)
             continue
@@ -187,8 +190,9 @@ def _insist_on_a_change(review: Review) -> None:
     if not alters(review.tool) or review.missing or any(value.kind != "id" for value in review.mended):
         return
     keys = [value for value in review.values if value.kind == "id"]
-    # Beside a required id, an optional one is a new value, as the folder is that a file moves to.
-    keys = [value for value in keys if not review.is_optional(value.path)] or keys
+    # Beside a required id, an optional one that was said is a new value, as the folder is that a file moves to.
+    said = [key for key in keys if review.is_optional(key.path) and origins.is_written(str(key.value), facts.request)]
+    keys = [key for key in keys if key not in said] or keys
     kept = [value for value in review.values if value not in (*keys, *review.dropped)]
     is_named = any(terms(str(value.value)) & facts.request_terms for value in kept)
     is_asked_for = facts.moments or facts.numbers or is_named

@@ -34,10 +34,19 @@ def is_a_guess(review: Review, value: Value) -> bool:
     if value.number is not None:
         is_vague = not facts.numbers and not SEVERAL.isdisjoint(words(facts.request))
         is_unfounded = _is_unsure(value) and not _is_of_a_named_record(review, value)
-        return is_vague or is_unfounded or _is_only_named(review, value)
+        return is_vague or is_unfounded
     if value.moment(facts.now):
         return _is_unsure(value)
     return value.kind in ("name", "other") and not review.is_optional(value.path) and _is_a_bare_wish(review)
+
+
+def is_only_named(review: Review, value: Value) -> bool:
+    """Whether the request says which amount to change, and has no word for what it should be."""
+    facts = review.facts
+    if value.number is None or not alters(review.tool) or facts.awaits_a_value or REFERS_BACK.search(facts.request):
+        return False
+    is_named = bool(terms(value.name) & facts.request_terms)
+    return is_named and review.spare_terms() <= _AN_AMOUNT and not is_from_request(value, facts)
 
 
 def _asks_for_zero(review: Review) -> bool:
@@ -47,12 +56,6 @@ def _asks_for_zero(review: Review) -> bool:
     has_zero = any(0 in number.values for number in find_numbers(said))
     is_on_the_hour = any(0 in (clock.hour, clock.minute) for moment in facts.moments for clock in moment.times)
     return has_zero or is_on_the_hour or not _NOTHING.isdisjoint(words(said))
-
-
-def _is_only_named(review: Review, value: Value) -> bool:
-    """Whether the request says which value to change, and has no word for what it should be."""
-    own = terms(value.name)
-    return alters(review.tool) and bool(own & review.facts.request_terms) and review.spare_terms() <= _AN_AMOUNT
 
 
 def _is_unsure(value: Value) -> bool:

@@ -41,7 +41,7 @@ class WaitingCall(NamedTuple):
 class Screened:
     """A reply whose `steps` may go ahead. The calls that are `lacking` a value or were `refused` by the user may not.
 
-    Nor may its `twins`, which equal a step now that their values are mended.
+    Nor may its `twins`, which equal a step now that their values are mended, or those that are `unwanted` after a no.
     `confidence` is that of its first call, and `reviews` has one for each call. `lookups` are the tools that may
     find what is lacking. If the steps have such a lookup, the call that is `waiting` for its result follows.
     With the `hint`, the model may write a doubted call better. It will read `remembered` in place of a fixed text.
@@ -54,6 +54,7 @@ class Screened:
     lacking: list[Review] = field(default_factory=list)
     refused: list[ToolCall] = field(default_factory=list)
     twins: list[ToolCall] = field(default_factory=list)
+    unwanted: list[ToolCall] = field(default_factory=list)
     lookups: list[str] = field(default_factory=list)
     waiting: WaitingCall | None = None
     hint: str = ""
@@ -103,6 +104,9 @@ class CallScreen:
                 if review.unused:
                     doubts += (self._texts.unused_number.format(number=visible(review.unused)),)
                 screened.steps.append(CallStep(review.call, "model", confidence=confidence, doubts=doubts))
+        if screened.refused and self._facts.only_declines and not self._facts.named_tools:
+            screened.unwanted = [step.call for step in screened.steps] + [review.call for review in screened.lacking]
+            screened.steps, screened.lacking = [], []
         for review in screened.lacking[:1]:
             screened.lookups = [tool.name for tool in lookups_for(review.missing, review.tool, self._facts)]
         return screened
@@ -120,6 +124,8 @@ class CallScreen:
                 editor.note_check(check, "doubted", spell(step.call))
         for call in screened.twins:
             editor.note_check("calls", "twin_dropped", spell(call))
+        for call in screened.unwanted:
+            editor.note_check("calls", "held_back", spell(call))
         for call in screened.refused:
             editor.leave_out(CallStep(call, "model"), "declined", self._texts.result_declined)
             editor.note_check("answers", "not_asked_again", spell(call))
