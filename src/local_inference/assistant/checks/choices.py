@@ -14,7 +14,7 @@ from local_inference.schema.paths import shape_at
 
 _WORDS_FOR_A_TEXT = "message note text something"
 _COMPOSING = terms("write draft compose invent poem summary summarize describe scrivi inventa")
-_SOMETHING = frozenset({"something", "qualcosa"})
+_SOMETHING = word_set("something qualcosa")
 _LONG_TEXT = 6
 _SURE_OF_A_CHOICE = 0.7
 _SURE_ENOUGH_TO_CHANGE = 0.9

@@ -33,8 +33,7 @@ def is_a_guess(review: Review, value: Value) -> bool:
         return False
     if value.number is not None:
         is_vague = not facts.numbers and not SEVERAL.isdisjoint(words(facts.request))
-        is_unfounded = _is_unsure(value) and not _is_of_a_named_record(review, value)
-        return is_vague or is_unfounded
+        return is_vague or (_is_unsure(value) and not _is_of_a_named_record(review, value))
     if value.moment(facts.now):
         return _is_unsure(value)
     return value.kind in ("name", "other") and not review.is_optional(value.path) and _is_a_bare_wish(review)

@@ -236,9 +236,12 @@ class ReportGate:
         results = [item.result for item in facts.own_calls]
         if number == int(number) and number <= max(map(_count_items, results), default=0):
             return True
-        if self._done and not is_question(facts.request):
-            # A deed's result says where things stand, and a sum made of it says otherwise.
-            results = []
+        # A deed's result says where things stand, and a sum made of it says otherwise.
+        only_tells_a_deed = self._done and not is_question(facts.request)
+        return self._is_worked_out(number, [] if only_tells_a_deed else results, sentence)
+
+    def _is_worked_out(self, number: Decimal, results: list[str], sentence: str) -> bool:
+        facts = self._facts
         read = _numbers_of(results)
         if len(read) > _MOST_OPERANDS:
             # Any number follows from some of so many, so only the records that are spoken of count.

@@ -97,8 +97,8 @@ def changes(tool: Tool) -> bool:
         return not description or description[0] == verb or description[0] not in _READING
     if _READING.intersection(name) or _RESULT_AS_A_NAME.fullmatch(" ".join(name)):
         return False
-    is_a_noun = " ".join(name) in _RESULT_NOUNS and _BEFORE_AN_OBJECT.isdisjoint(description[1:2])
-    if (is_a_noun and description) or _NAMES_A_RESULT.match(" ".join(description)):
+    is_described_as_a_thing = bool(description) and _BEFORE_AN_OBJECT.isdisjoint(description[1:2])
+    if (" ".join(name) in _RESULT_NOUNS and is_described_as_a_thing) or _NAMES_A_RESULT.match(" ".join(description)):
         return not terms(" ".join(_CHANGING)).isdisjoint(terms(tool.description.partition(". ")[0]))
     return _first_word(tool.description) not in _READING or bool(_DEED_IN_A_READERS_WORD.match(" ".join(description)))
 
