@@ -68,7 +68,7 @@ def test_a_call_that_has_just_run_does_not_run_again(make):
     assistant = make(PRICE, PRICE, "1250.", PRICE, OTHER_PRICE, PRICE, "Both.", [PRICE, PRICE], "Twice.")
     outcome = assistant.send("Go")
     assert [(item.status, item.code) for item in outcome.calls] == [("done", None), ("skipped", "repeated")]
-    assert outcome.reply == '1250.\n\nI ran price(product="kettle") only once.'
+    assert outcome.reply == "1250."
     assert roles(assistant) == ["user", "assistant", "tool", "assistant"]
     assert [item.status for item in assistant.send("After another call").calls] == ["done"] * 3
     assert [item.status for item in assistant.send("Side by side").calls] == ["done"] * 2

@@ -1,9 +1,12 @@
+from dataclasses import replace
 from datetime import date
 from typing import Literal
 
 import pytest
 
 from local_inference import Toolkit, tool
+from local_inference.assistant.checks.calibration import calibration_for
+from local_inference.core.result import Certainty
 from local_inference.testing import scripted_assistant
 
 
@@ -80,3 +83,22 @@ def checked(clinic):
     yield make
     for assistant in assistants:
         assistant.close()
+
+
+@pytest.fixture
+def chance(monkeypatch):
+    """Sets the chance that the scripted model gives each value, and keeps it from second tries."""
+
+    def set_to(value):
+        monkeypatch.setattr("local_inference.assistant.checks.confidence._chance_of", lambda *found: (value, found[2]))
+        monkeypatch.setattr("local_inference.testing.engine.Certainty", lambda odds: Certainty(odds))
+
+    return set_to
+
+
+@pytest.fixture
+def measured(monkeypatch):
+    monkeypatch.setattr(
+        "local_inference.assistant.runtime.prompt_setup.calibration_for",
+        lambda info: calibration_for(replace(info, name="granite-4.0-350m")),
+    )

@@ -6,7 +6,6 @@ from typing import Literal
 import pytest
 
 from local_inference import ENGLISH, TextDelta, ToolCall, Toolkit, tool
-from local_inference.core.result import Certainty
 from local_inference.testing import Says
 
 TOMORROW = date.today() + timedelta(1)
@@ -76,17 +75,6 @@ def after_the_list(checked, club):
     return play
 
 
-@pytest.fixture
-def chance(monkeypatch):
-    """Sets the chance that the scripted model gives each value, and keeps it from second tries."""
-
-    def set_to(value):
-        monkeypatch.setattr("local_inference.assistant.checks.confidence._chance_of", lambda *found: (value, found[2]))
-        monkeypatch.setattr("local_inference.testing.engine.Certainty", lambda odds: Certainty(odds))
-
-    return set_to
-
-
 def call(tool_name, /, **arguments):
     return ToolCall(tool_name, arguments)
 
@@ -104,7 +92,7 @@ def test_an_amount_from_a_record_does_not_stand_in_for_one_that_was_not_given(af
 
 
 def test_what_a_named_record_owes_may_be_paid_even_by_an_unsure_model(after_the_list, club, chance):
-    chance(0.4)
+    chance(0.55)
     after_the_list("Record that Ines paid in full", call("record_payment", name="Ines", amount=175), "Recorded.")
     assert club.done == [("Ines", 175)]
 

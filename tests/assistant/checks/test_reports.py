@@ -172,7 +172,9 @@ def test_one_record_is_not_told_as_if_it_were_the_whole_list(checked):
     assert "dermatologist" not in checked(*script).send("Which visit is the dearest?").reply
 
 
-@pytest.mark.parametrize("babble", ["I have access to the following tools.", '{"city": "Rome", "count": 310}'])
+@pytest.mark.parametrize(
+    "babble", ["I have access to the following tools.", '{"city": "Rome", "count": 310}', "{'count': 310}"]
+)
 def test_a_reply_that_recites_its_prompt_or_raw_data_is_replaced(checked, babble):
     outcome = checked(ToolCall("get_pollen", {"city": "Rome"}), babble).send("Pollen in Rome?")
     assert outcome.reply == 'I ran get_pollen(city="Rome"), which gave: city: Rome, count: 310.'
@@ -190,7 +192,10 @@ def test_a_reading_that_was_held_back_is_not_made_up_in_words(checked, answer):
     assert checked(wrong, answer).send("How is the pollen in Oslo?").reply == ENGLISH.cannot
 
 
-@pytest.mark.parametrize(("answer", "is_shown"), [("The wait is 47 minutes.", False), ("At 11:47 it is 310.", True)])
+@pytest.mark.parametrize(
+    ("answer", "is_shown"),
+    [("The wait is 47 minutes.", False), ("It costs 11.47.", False), ("At 11:47 it is 310.", True)],
+)
 def test_the_clock_gives_the_time_and_no_other_number(checked, monkeypatch, answer, is_shown):
     clock = SimpleNamespace(now=lambda: datetime(2031, 1, 6, 11, 47))
     monkeypatch.setattr("local_inference.assistant.turns.author.datetime", clock)
@@ -205,3 +210,8 @@ def test_a_question_that_points_back_gets_no_made_up_number(checked, question):
     assistant = checked(listing, "You have two visits.", "It costs 777 euros.", listing, "It costs 40 euros.")
     assistant.send("List my visits")
     assert "777" not in assistant.send(question).reply
+
+
+def test_a_greeting_gets_no_made_up_figures(checked):
+    assistant = checked("Morning! The ward round is at 8:35.", Says(calls=[PAY], odds=-12), "Good morning!")
+    assert assistant.send("Good morning!").reply == "Good morning!"

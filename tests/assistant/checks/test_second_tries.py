@@ -1,10 +1,8 @@
-from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
 
 from local_inference import ToolCall
-from local_inference.assistant.checks.calibration import calibration_for
 from local_inference.core.result import Certainty, TokenChance
 from local_inference.testing import Says
 
@@ -24,14 +22,6 @@ def chances(monkeypatch):
     """A script tells no chances for its tokens, and so is never asked twice. This one is fairly sure of each."""
     monkeypatch.setattr(
         "local_inference.testing.engine.Certainty", lambda odds: Certainty(odds, (TokenChance(0, 0.7),))
-    )
-
-
-@pytest.fixture
-def measured(monkeypatch):
-    monkeypatch.setattr(
-        "local_inference.assistant.runtime.prompt_setup.calibration_for",
-        lambda info: calibration_for(replace(info, name="granite-4.0-350m")),
     )
 
 
@@ -87,7 +77,7 @@ def test_small_talk_is_not_refused_because_an_order_was(checked):
     assert refusal not in assistant.engine.prompts[-1]
 
 
-@pytest.mark.parametrize("reply", ["Sure! For what time?", "No problem.", "Phone my dentist."])
+@pytest.mark.parametrize("reply", ["Sure! For what time?", "No problem.", "Phone my dentist.", "I can help with that."])
 def test_a_reply_does_not_go_along_with_an_order_that_no_tool_fits(checked, reply):
     outcome = checked(says("set_home", address="1 High Street", odds=-12), reply).send("Phone my dentist")
     assert outcome.reply == "Sorry, I cannot do that or look it up here, so nothing was done."
@@ -144,3 +134,22 @@ def test_a_no_with_a_reason_runs_nothing_that_comes_with_the_declined_call(check
     outcome = assistant.send("No, my sister is coming")
     assert {item.status for item in outcome.calls} == {"declined", "skipped"}
     assert "held_back" in actions(outcome)
+
+
+def test_a_made_up_answer_gives_way_to_the_reading_that_was_held_back(checked, monkeypatch):
+    monkeypatch.setattr("local_inference.assistant.checks.confidence.Signals.confidence", lambda *_: 0.15)
+    script = [says("list_visits"), "Your skin check costs 95.", "The dermatologist costs 40."]
+    outcome = checked(*script).send("How dear is the skin check?")
+    assert outcome.reply == "The dermatologist costs 40."
+    assert [item.call.name for item in outcome.calls] == ["list_visits"]
+
+
+def test_a_far_fetched_reading_does_not_take_the_place_of_general_knowledge(checked, monkeypatch):
+    monkeypatch.setattr("local_inference.assistant.checks.confidence.Signals.confidence", lambda *_: 0.05)
+    outcome = checked(says("list_visits"), "It is 356.").send("What's 180C in fahrenheit?")
+    assert (outcome.reply, outcome.calls) == ("It is 356.", ())
+
+
+def test_a_remark_whose_answer_was_stopped_is_not_told_that_nothing_was_done(checked):
+    script = [says("pay", amount=20, odds=-12), "I'll send it to her now.", "That is lovely!"]
+    assert checked(*script).send("She is going to love that").reply == "That is lovely!"

@@ -18,14 +18,14 @@ from local_inference.schema.paths import leaves, shape_at
 
 _EXAMPLES = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|like)\W.*?(?:\. |$)")
 _ACCENTED = re.compile(r"[À-ɏ]")
-_ANEW = re.compile(r"(?i)\b(?:a new|another|a different|some other|un[a' ]+(?:altr|nuov|divers)[oa]) (\w+)")
-_DAY = terms("day date giorno data")
 _LIKELY_OPTION = 0.5
 
 
 def review_arguments(review: Review, glossed: str) -> None:
     """Keep, mend or reject each value. `glossed` is the request as the model has read it."""
     facts = review.facts
+    required = review.tool.parameters.get("required", ())
+    review.missing += [Value((name,), "") for name in required if name not in review.call.arguments]
     for value in review.values:
         if guesses.is_only_named(review, value):
             review.reject(value, was_given=True)
@@ -33,7 +33,7 @@ def review_arguments(review: Review, glossed: str) -> None:
         if choices.is_blind_pick(review, value) or guesses.is_a_guess(review, value):
             review.reject(value, was_given=False)
             continue
-        if _is_wanted_anew(review, value) or amounts.is_a_step(review, value):
+        if amounts.is_a_step(review, value):
             review.reject(value, was_given=True)
             continue
         if _is_declared(review, value):
@@ -60,6 +60,7 @@ def review_arguments(review: Review, glossed: str) -> None:
     _insist_on_a_change(review)
     choices.switch_on_for_a_level(review)
     choices.note_unused_choice(review)
+    choices.note_unused_text(review)
     if review.missing and review.changes:
         # The answer completes the call, and by then nothing would show that its record was in doubt.
         sound = [value for value in review.values if value not in (*review.missing, *review.dropped)]
@@ -77,21 +78,6 @@ def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
             about = texts.how_many
         name = texts.word_for(name)
         yield f"{name} ({about[0].lower()}{about[1:]})" if about else name
-
-
-def _is_wanted_anew(review: Review, value: Value) -> bool:
-    """Whether the request asks for "a new price" or "another day", and does not say which."""
-    facts = review.facts
-    wanted = terms(" ".join(_ANEW.findall(facts.request)))
-    own = terms(value.name) | (_DAY if value.moment(facts.now) else frozenset())
-    is_found = any(origins.is_written(str(value.value), item.result) for item in facts.own_calls)
-    if not review.changes or not wanted & own or (value.kind == "id" and is_found):
-        return False
-    if value.moment(facts.now):
-        return not facts.moments
-    if value.number is not None:
-        return not facts.has_values and not re.search(r"(?i)\bone\b", facts.request)
-    return facts.request_terms.isdisjoint(terms(str(value.value)))
 
 
 def _miscopied_word(review: Review, value: Value) -> str:

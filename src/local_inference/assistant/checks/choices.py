@@ -4,11 +4,19 @@ import re
 from difflib import get_close_matches
 
 from local_inference.assistant.checks.consent import is_agreement
-from local_inference.assistant.checks.moods import EVERY, PRONOUNS, has_a_wish, is_italian, parts_of
+from local_inference.assistant.checks.moods import (
+    EVERY,
+    PRONOUNS,
+    has_a_wish,
+    is_italian,
+    is_order,
+    is_remark,
+    parts_of,
+)
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
-from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb
+from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb, parameter_kind
 from local_inference.assistant.language.plain_words import words
 from local_inference.schema.paths import shape_at
 
@@ -25,6 +33,7 @@ _NEGATION = re.compile(
     r"\b(?:t|not?|never|cannot|out|down|back|again|stop|end|clos\w+|open|remov\w+|cancel\w*|declin\w+|gone|finished"
     r"|un\w{4,}|non|togli\w*|finit[oaie]|esaurit[oaie]|chiudi|apri|s(?:blocc|congel)\w+|riattiv\w+)\b"
 )
+_ENDING = re.compile(r"(?:[,:;]| -) ([^\W\d][^,:;.?!\d]{0,200})[.!]?$")
 _POWER = word_set("on enabled power active")
 _ALIKE = 0.75
 _SHORTEST_ALIKE = 5
@@ -148,6 +157,21 @@ def note_unused_choice(review: Review) -> None:
         else:
             review.unused = unused[0]
             review.unset = [name]
+
+
+def note_unused_text(review: Review) -> None:
+    """Note the words that end the request, as in "log 3 hours, new banner", if the call leaves its one text unset."""
+    unset = [name for name in review.parameters if parameter_kind(name) == "prose"]
+    ending = _ENDING.search(review.facts.request)
+    # A script tells no chances, and has no line for a second try.
+    is_scripted = all(value.chance is None for value in review.values)
+    if len(unset) != 1 or review.call.arguments.get(unset[0]) or not ending or is_scripted or review.unused:
+        return
+    text = ending[1]
+    is_aside = is_order(text) or is_remark(text)
+    if adds(review.tool) and len(terms(text)) > 1 and terms(text) <= review.spare_terms() and not is_aside:
+        review.unused = text
+        review.unset = unset
 
 
 def _is_alike(choice: str, request: str) -> bool:

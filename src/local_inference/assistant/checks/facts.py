@@ -13,11 +13,13 @@ from local_inference.assistant.checks.consent import is_agreement, is_refusal
 from local_inference.assistant.checks.moods import has_a_wish, is_question, takes_back
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes
+from local_inference.assistant.checks.tool_kinds import changes, kindred_verbs, things_with_ids
 from local_inference.assistant.conversation.items import CallItem, UserItem
 from local_inference.assistant.conversation.snapshot import Snapshot
 from local_inference.assistant.language.dates import Moment, find_moments
 from local_inference.assistant.language.numbers import find_numbers
+from local_inference.assistant.language.operands import LABEL, Operand
+from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
@@ -30,6 +32,7 @@ DATED = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
 _LINE = re.compile(r"(?m)^(?:[-*•] )?#?([A-Z]{1,8}-?\d[\w-]*|\d{2,}(?=[:.)]? ))[:.,)]? +(\S.*)$")
 _FAILURE_TEXT = re.compile(r"(?i)\s*(?:error|errore|failed|sorry|unable|cannot|can't|could not|couldn't)\b")
 _NEAR_EXCHANGES = 4
+_LONGEST_WORD = 30
 _VAGUE = terms("get show tell make check info data many much name list give find")
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
 
@@ -45,6 +48,19 @@ class Facts(RequestFacts):
     toolset: Toolset
     system: str
     sees: bool = False
+
+    @cached_property
+    def numbers(self) -> list[Decimal]:
+        """Those of the request. The id in "job 17" is a label, from which no amount can be worked out."""
+        things = frozenset[str]().union(*map(things_with_ids, self.toolset.tools))
+        # In "order 3", the word may be a verb.
+        things -= terms("id number") | kindred_verbs()
+        numbers: list[Decimal] = []
+        for said in self.said_numbers:
+            before = words(self.request[max(said.start - _LONGEST_WORD, 0) : said.start])[-1:]
+            is_an_id = bool(terms("".join(before)) & things)
+            numbers += [Operand(value, LABEL) if is_an_id else value for value in said.values]
+        return numbers
 
     @cached_property
     def whole_request(self) -> str:
@@ -160,6 +176,11 @@ class Facts(RequestFacts):
         """The calls that were made for the request, some perhaps before a question."""
         ids = {call.id for message in self.snapshot.history[-1].messages for call in message.tool_calls}
         return [item for item in self.calls if item.call.id in ids]
+
+    @property
+    def is_weighed(self) -> bool:
+        """Whether the request's calls have a confidence. A script gives none, and has no line for a further try."""
+        return any(item.confidence is not None for item in self.own_calls)
 
     @cached_property
     def previous_calls(self) -> list[CallItem]:

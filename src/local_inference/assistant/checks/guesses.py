@@ -9,13 +9,17 @@ from local_inference.assistant.checks.origins import SEVERAL, Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.checks.tool_kinds import alters, subject_of
-from local_inference.assistant.language.numbers import find_numbers
+from local_inference.assistant.language.numbers import find_numbers, follows_from
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
+from local_inference.schema.paths import leaves
 
 _SURE = 0.6
+_LIKELY = 0.5
 _NOTHING = word_set("off no none nothing free zero empty reset clear spegni nessun nessuno niente gratis azzera")
 _AN_AMOUNT = terms("number amount value numero importo valore")
+_ANEW = re.compile(r"(?i)\b(?:a new|another|a different|some other|un[a' ]+(?:altr|nuov|divers)[oa]) (\w+)")
+_DAY = terms("day date giorno data")
 _SOME_ONE = re.compile(r"(?i)\b(?:an?|un[oa]?) (?:new |nuov[oa] )?(\w+)\W*$")
 
 
@@ -40,12 +44,40 @@ def is_a_guess(review: Review, value: Value) -> bool:
 
 
 def is_only_named(review: Review, value: Value) -> bool:
-    """Whether the request says which amount to change, and has no word for what it should be."""
+    """Whether the request says what to change, as "a new price" and "change the price" do, and not to what."""
     facts = review.facts
+    is_found = any(is_written(str(value.value), item.result) for item in facts.own_calls)
+    if not review.changes or (value.kind == "id" and is_found) or not _is_to_be_changed(review, value):
+        return False
+    if value.moment(facts.now):
+        return not facts.moments
+    if value.number is not None:
+        return not is_from_request(value, facts) and not re.search(r"(?i)\bone\b", facts.request) and not facts.moments
+    return facts.request_terms.isdisjoint(terms(str(value.value)))
+
+
+def is_unlikely(review: Review, value: Value) -> bool:
+    """Whether the model would rather have written another value than this one, which the user has not spelled out."""
+    facts = review.facts
+    if value.kind == "prose" or value.chance is None or value.chance >= _LIKELY:
+        return False
+    is_replaced = any(other.path == value.path for other in (*review.mended, *review.dropped))
+    is_said = is_written(str(value.value), facts.whole_request)
+    is_worked_out = bool(facts.moments and value.moment(facts.now))
+    if value.number is not None:
+        is_worked_out = follows_from(value.number, facts.numbers, [])
+    was_just_used = any(value.value in leaves(item.call.arguments) for item in facts.previous_calls)
+    return not (is_replaced or is_said or is_worked_out or (was_just_used and facts.awaits_a_value))
+
+
+def _is_to_be_changed(review: Review, value: Value) -> bool:
+    facts = review.facts
+    own = terms(value.name) | (_DAY if value.moment(facts.now) else frozenset())
+    if own & terms(" ".join(_ANEW.findall(facts.request))):
+        return True
     if value.number is None or not alters(review.tool) or facts.awaits_a_value or REFERS_BACK.search(facts.request):
         return False
-    is_named = bool(terms(value.name) & facts.request_terms)
-    return is_named and review.spare_terms() <= _AN_AMOUNT and not is_from_request(value, facts)
+    return bool(own & facts.request_terms) and review.spare_terms() <= _AN_AMOUNT
 
 
 def _asks_for_zero(review: Review) -> bool:

@@ -78,13 +78,14 @@ def awaits_a_text(sequel: Sequel, facts: Facts) -> bool:
     return sequel.earlier.code == "missing_value" and wants_a_text and not is_aside
 
 
-def awaits_its_deed(facts: Facts, favoured: list[Tool]) -> bool:
-    """Whether the request orders a change by its verb, and so far only readings have been made for it."""
+def awaited_tools(facts: Facts) -> list[Tool]:
+    """The changes that the request orders by their verb, if so far only readings have been made for it."""
     calls = facts.own_calls
     are_readings = not any(facts.is_change(item.call) for item in calls)
     has_found = bool(calls) and not has_found_nothing(calls[-1])
-    ordered = [tool for tool in favoured if changes(tool) and names_verb(facts.request, tool)]
-    return are_readings and has_found and bool(ordered) and is_order(facts.request)
+    if not (are_readings and has_found and is_order(facts.request)):
+        return []
+    return [tool for tool in facts.toolset.tools if changes(tool) and names_verb(facts.request, tool)]
 
 
 def is_passed_over(part: Part, calls: list[ToolCall]) -> bool:

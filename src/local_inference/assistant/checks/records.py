@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from local_inference.assistant.checks.facts import LINE_KEY, records_in
+from local_inference.assistant.checks.guesses import is_unlikely
 from local_inference.assistant.checks.lookups import lookups_for, sought_terms, wants_an_email
 from local_inference.assistant.checks.moods import EVERY, PRONOUNS, SINGULAR_PRONOUNS
 from local_inference.assistant.checks.origins import Value, is_written
@@ -97,7 +98,8 @@ class RecordMatch:
         """The record that the value names, if the user should check that it is the right one."""
         if self._value.kind not in ("id", "address") or not self._own_rows:
             return None
-        return self._own_rows[-1] if self.is_a_guess() or self._fit in ("outdone", "other") else None
+        is_doubted = self.is_a_guess() or self._fit in ("outdone", "other") or is_unlikely(self._review, self._value)
+        return self._own_rows[-1] if is_doubted else None
 
     def is_a_guess(self) -> bool:
         """Whether it is one of several ids that were read just now, and the request gives no sign of it."""

@@ -7,9 +7,16 @@ from typing import Any, Literal
 from local_inference.assistant.checks import deeds
 from local_inference.assistant.checks.attribution import ReadRecords, field_totals
 from local_inference.assistant.checks.facts import Facts, has_failed, read_json, records_in
-from local_inference.assistant.checks.moods import PRONOUNS, has_several_parts, is_question, is_remark
+from local_inference.assistant.checks.moods import (
+    PRONOUNS,
+    asks_for_knowledge,
+    has_several_parts,
+    is_question,
+    is_remark,
+)
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
+from local_inference.assistant.language.dates import find_moments
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
@@ -34,7 +41,7 @@ _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s*")
 _ABOUT_THE_USER = re.compile(r"(?i)\b(?:your|you have|you've|you spent|currently|current|right now|tu[oae]i?|hai)\b")
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|(?:have|do|did|am) i|mi[oae]|miei|ho)\b")
 _PROMPT_WORDS = re.compile(r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b")
-_JSON = re.compile(r'(?:^|[{\[])\s*"\w+": ')
+_JSON = re.compile(r"""(?:^|[{\[])\s*(["'])\w+\1: """)
 _WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|example|schema|raw|\{")
 _ABOUT_ITSELF = re.compile(r"(?i)\b(?:I|sorry|please|non posso|dispiace|per favore)\b")
 _NO_FACT = re.compile(r"(?i)\?\s*$|\b(?:e\.g|for example|such as|ad esempio)\b")
@@ -44,10 +51,10 @@ _REFUSAL = re.compile(
     r"|non posso)\b"
 )
 _GOING_ALONG = re.compile(
-    r"(?i)\?|\b(?:please|per favore|need to know)\b|^\W*(?:sure|of course|ok|okay|all right|no problem|certo|sì)\b"
+    r"(?i)\?|\b(?:please|per favore|need to know|I can(?! only))\b"
+    r"|^\W*(?:sure|of course|ok|okay|all right|no problem|certo|sì)\b"
 )
 _WHICH_ONE = re.compile(r"(?i)\W*(?:and |e )?(?:who|whose|which|chi|qual[ei]?)\b")
-_TIME_OF_DAY = re.compile(r"(?i)\d[:.]\d\d|\d ?[ap]\.?m\b")
 _MOST_OPERANDS = 12
 _LONGEST_GOING_ALONG = 200
 _SHORTEST_COPY = 12
@@ -72,9 +79,11 @@ class ReportGate:
         self._done = facts.deeds(facts.own_calls)
         points_back = not PRONOUNS.isdisjoint(words(facts.request))
         asks_on = bool(facts.previous_calls) and is_question(facts.request) and points_back
-        self._needs_sources = due == "reading" or (
-            due != "talk" and (facts.asks_a_tool or asks_on or bool(facts.own_calls))
-        )
+        if due == "talk":
+            # Knowledge that was asked for has numbers, but the answer to a greeting has no use for new ones.
+            self._needs_sources = is_remark(facts.request) and not asks_for_knowledge(facts.request)
+        else:
+            self._needs_sources = due == "reading" or facts.asks_a_tool or asks_on or bool(facts.own_calls)
         self._recalls = not may_call or is_question(facts.request) or is_remark(facts.request)
         self._due = due
         self._pending = ""
@@ -227,7 +236,8 @@ class ReportGate:
         if any(abs(abs(known) - number) * 2 <= places for known in facts.known_numbers):
             return True
         # The parts of dates and times, with the hours also as a clock of twelve shows them.
-        now = f"{facts.now:%F %R}" if _TIME_OF_DAY.search(sentence) else f"{facts.now:%F}"
+        tells_a_time = any(moment.times for moment in find_moments(sentence, facts.now))
+        now = f"{facts.now:%F %R}" if tells_a_time else f"{facts.now:%F}"
         runs = {int(run) for run in re.findall(r"(?<!\d)\d{1,4}(?!\d)", f"{facts.text} {now}")}
         written = [json_text(item.call.arguments) for item in facts.own_calls if not has_failed(item)]
         runs.update(int(run) for run in re.findall(r"(?<!\d)\d{1,9}(?!\d)", " ".join(written)))

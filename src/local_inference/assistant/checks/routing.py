@@ -59,8 +59,13 @@ class Route:
 
     @property
     def is_surely_for_a_tool(self) -> bool:
-        """Whether the doubt is only about which. One of few tools may just as well be a near miss."""
-        return self.chance_of_none < _UNLIKELY and len(self._setting.tools) > _FEW_TOOLS
+        """Whether the doubt is only about which."""
+        return self.chance_of_none < _UNLIKELY and self.has_many_tools
+
+    @property
+    def has_many_tools(self) -> bool:
+        """Whether the tools make up an app. One of few may just as well be a near miss."""
+        return len(self._setting.tools) > _FEW_TOOLS
 
     def ranked(self) -> list[Tool]:
         """The tools, the likeliest for the whole message first."""

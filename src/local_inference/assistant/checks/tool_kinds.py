@@ -5,6 +5,7 @@ The words here are those of identifiers, which most programmers write in English
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -121,11 +122,11 @@ def adds(tool: Tool) -> bool:
 
 def makes_a_record(tool: Tool, tools: Sequence[Tool]) -> bool:
     """Whether it adds, or names a thing whose id only other tools take, as `set_homework` does."""
-    ids = {other.name: _things_with_ids(other) for other in tools}
+    ids = {other.name: things_with_ids(other) for other in tools}
     return adds(tool) or (not ids.get(tool.name) and any(subject_of(tool) & things for things in ids.values()))
 
 
-def _things_with_ids(tool: Tool) -> frozenset[str]:
+def things_with_ids(tool: Tool) -> frozenset[str]:
     return terms(" ".join(name for name in tool.parameters.get("required", ()) if parameter_kind(name) == "id"))
 
 
@@ -217,5 +218,7 @@ def _is_a_finder(tool: Tool) -> bool:
     return verb in _FINDING or gives_many
 
 
+# The checks ask for those of each declaration hundreds of times in a turn.
+@lru_cache(maxsize=1024)
 def _first_word(text: str) -> str:
     return next(iter(words(text[:40])), "")

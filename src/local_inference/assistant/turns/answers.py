@@ -3,7 +3,7 @@
 from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.deeds import denies
 from local_inference.assistant.checks.facts import Facts, has_failed
-from local_inference.assistant.checks.moods import asks_for_abilities, orders_a_deed
+from local_inference.assistant.checks.moods import asks_for_abilities, orders_a_deed, parts_of
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.conversation.editor import ConversationEditor
@@ -65,6 +65,8 @@ class Answerer:
     def open_parts(self) -> list[Part]:
         """Those of the request that no call has taken up, once some call has run."""
         if not self._checks.calls or not self._facts.own_calls or any(map(has_failed, self._facts.own_calls)):
+            return []
+        if not parts_of(self._facts.request):
             return []
         calls = [item.call for item in (*self._facts.own_calls, *self._editor.calls.values())]
         return [part for part in self._drafter.route.parts() if intent.is_passed_over(part, calls)]

@@ -8,7 +8,7 @@ from local_inference.assistant.checks.attribution import ReadRecords
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.facts import Facts, has_failed, has_found_nothing
-from local_inference.assistant.checks.moods import is_order, is_question
+from local_inference.assistant.checks.moods import asks_for_knowledge, is_order, is_question
 from local_inference.assistant.checks.rewrites import said_values
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
@@ -19,7 +19,12 @@ from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.screening import CallScreen, Screened, WaitingCall
 from local_inference.assistant.turns.second_opinion import SecondOpinion
 from local_inference.assistant.turns.services import TurnServices
-from local_inference.assistant.turns.thresholds import NEEDED, NEEDED_AFTER_A_CLAIM, needed_confidence
+from local_inference.assistant.turns.thresholds import (
+    NEEDED,
+    NEEDED_AFTER_A_CLAIM,
+    NEEDED_FOR_A_FACT,
+    needed_confidence,
+)
 from local_inference.assistant.turns.wording import spell
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import Message, ToolCall
@@ -70,10 +75,10 @@ class Author:
         return self._answerer.answer(draft)
 
     def _hint_at_the_record(self) -> str:
-        """For a question that names one record of the list that was read. A script has no line for a second answer."""
+        """For a question that names one record of the list that was read."""
         facts = self._facts
         named = ReadRecords(facts).named_in(facts.request)
-        if len(named) != 1 or not is_question(facts.request) or facts.own_calls[-1].confidence is None:
+        if len(named) != 1 or not is_question(facts.request) or not facts.is_weighed:
             return ""
         return self._texts.record_hint.format(item=json_text(named[0]))
 
@@ -128,9 +133,7 @@ class Author:
 
     def _write_next_part(self) -> Screened | None:
         """The call for a part of the request that the calls so far have passed over. Small models do only the first."""
-        # A script has no confidence in its calls, unless it gives odds, and no line for a call that it has not planned.
-        is_weighed = any(item.confidence is not None for item in self._facts.own_calls)
-        for part in self._answerer.open_parts() if is_weighed else ():
+        for part in self._answerer.open_parts() if self._facts.is_weighed else ():
             if part.chance >= _NEEDED_FOR_A_PART:
                 draft = self.drafter.write_part(part)
                 if draft.is_lost or not draft.calls:
@@ -229,9 +232,13 @@ class Author:
 
     def _answer_without(self, held_back: Screened) -> Screened:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
-        draft = self.drafter.write_in_words()
+        facts = self._facts
+        is_a_reading = not changes(held_back.tool(facts)) and not asks_for_knowledge(facts.request)
+        may_answer = is_a_reading and is_question(facts.request) and self.drafter.route.has_many_tools
+        needs_a_reading = may_answer and self._is_sure_enough(held_back, NEEDED_FOR_A_FACT)
+        draft = self.drafter.write_in_words(needs_a_reading=needs_a_reading)
         has_made_up = draft.fault not in (None, "babble", "going_along", "needless_refusal")
-        if not has_made_up or not self._is_sure_enough(held_back, NEEDED_AFTER_A_CLAIM):
+        if not has_made_up or not (needs_a_reading or self._is_sure_enough(held_back, NEEDED_AFTER_A_CLAIM)):
             return self._answerer.answer(draft)
         self.drafter.retire(draft)
         return self._go_ahead(held_back)

@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from decimal import Decimal
 
+from local_inference.assistant.checks.facts import has_failed
+from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.items import CallItem, Pick, describe
 from local_inference.assistant.conversation.snapshot import CallStep
@@ -36,10 +38,11 @@ def skip_repeat(call: ToolCall, editor: ConversationEditor, toolset: Toolset) ->
     """Leave out a repeated call, and tell the model and the user how often it did run."""
     step = CallStep(call, "model")
     tool = toolset.by_name.get(call.name)
-    if tool and tool.collection and tool.side_effect == "none":  # Nobody counts how often a list was read.
+    runs = [item for round_ in editor.rounds() for item in round_ if _is_done(call, [item])]
+    count = len([item for item in runs if not has_failed(item)])
+    if not count or (tool and not changes(tool)):  # Nobody counts how often a thing was read, or has failed.
         editor.leave_out(step, "repeated", editor.texts.result_ran_already)
         return
-    count = len([item for round_ in editor.rounds() for item in round_ if _is_done(call, [item])])
     aside = editor.texts.result_run_count.format(tool=call.name, count=count)
     editor.leave_out(step, "repeated", editor.texts.result_ran_already, aside)
     remark = editor.texts.ran_once if count == 1 else editor.texts.ran_times

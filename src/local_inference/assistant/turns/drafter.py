@@ -8,7 +8,7 @@ from typing import Any
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.confidence import Signals, WrittenCall, written_calls
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.intent import awaits_its_deed
+from local_inference.assistant.checks.intent import awaited_tools
 from local_inference.assistant.checks.moments import with_days_spelled_out
 from local_inference.assistant.checks.moods import (
     asks_for_knowledge,
@@ -35,7 +35,6 @@ from local_inference.assistant.turns.wording import spell
 from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.messages import Message
 from local_inference.chat.options import ChatOptions, ToolChoice
-from local_inference.chat.tools import Tool
 from local_inference.core.result import Stats
 
 # A model that is made to call may write calls without end. A draft that has this many is finished once it is wanted.
@@ -125,24 +124,25 @@ class Drafter:
         whole = self._write(Draft({**capped.options, "max_calls": None}, capped.hint, is_alone=capped.is_alone))
         return replace(whole, is_chosen=capped.is_chosen, name_chance=capped.name_chance, is_rival=capped.is_rival)
 
-    def write_in_words(self) -> Draft:
+    def write_in_words(self, *, needs_a_reading: bool = False) -> Draft:
         """A model that may not call tends to refuse, or else to go along, so it is told which of the two is due."""
         texts = self._setup.settings.texts
         if self._facts.own_calls:
             return self.write("none")
         request = self._facts.request
         hint = texts.question_hint if is_question(request) else texts.order_hint
-        names_a_tool = any(tool in self._favoured() for tool in self._facts.named_tools)
+        names_a_tool = any(self.route.favours(tool) for tool in self._facts.named_tools)
         due: Due = "answer"
         if is_remark(request) or self._is_mere_talk():
             hint = texts.question_hint if asks_for_knowledge(request) else texts.remark_hint
             due = "talk"
         elif orders_a_deed(request) and not names_a_tool:
             due = "refusal"
-        elif is_question(request) and self.route.is_surely_for_a_tool:
+        elif is_question(request) and (needs_a_reading or self.route.is_surely_for_a_tool):
             due = "reading"
         draft = self._write(Draft({"tool_choice": "none"}, hint), due=due)
-        if draft.fault not in ("babble", "needless_refusal") or draft.shown:
+        is_worth_a_try = draft.fault in ("babble", "needless_refusal") or (draft.is_faulty and self._facts.is_chat)
+        if not is_worth_a_try or draft.shown:
             return draft
         # One refusal in the history brings on the next, and so does a list of tools, which mere talk has no use for.
         self.retire(draft)
@@ -216,9 +216,6 @@ class Drafter:
         asks_for_nothing = not (is_question(request) or is_order(request))
         return self.route.is_idle and (asks_for_nothing or asks_for_knowledge(request))
 
-    def _favoured(self) -> list[Tool]:
-        return [tool for tool in self.tools if self.route.favours(tool)]
-
     def _calls_of_a_try(self) -> int:
         request = self._facts.request
         return _FIRST_CALLS if has_several_parts(request) or asks_to_repeat(request) else 1
@@ -226,7 +223,7 @@ class Drafter:
     def _least_odds(self) -> float:
         """The odds from which the model must try a call. It always must if the words speak for one."""
         if self._editor.work.rounds:
-            return -math.inf if awaits_its_deed(self._facts, self._favoured()) else math.inf
+            return -math.inf if any(self.route.favours(tool) for tool in awaited_tools(self._facts)) else math.inf
         if not self.route.is_idle:
             return -math.inf
         if self.route.chance_of_none > _UNPUSHED_ABOVE:

@@ -75,8 +75,8 @@ class CallScreen:
 
     def sort(self, draft: Draft, confidences: list[float | None], *, trusts: bool = False) -> Screened:
         """Sort the draft's calls. Unless it `trusts` them, an unsure change waits for a yes. Nothing is recorded."""
-        if self._checks.arguments and self._are_misfits_made_up(draft):
-            draft.result = replace(draft.result, tool_calls=draft.calls, rejected_calls=(), error=None)
+        if self._checks.arguments and (call := self._call_with_made_up_misfits(draft)):
+            draft.result = replace(draft.result, tool_calls=(call,), rejected_calls=(), error=None)
         screened = Screened(draft, next(iter(confidences), None))
         confidence_of = dict(zip((call.id for call in draft.calls), confidences, strict=False))
         if not draft.result.tool_calls:
@@ -160,18 +160,22 @@ class CallScreen:
         calls = [*(step.call for step in screened.steps), review.call]
         return len(without_twins(calls, self._facts)) < len(calls)
 
-    def _are_misfits_made_up(self, draft: Draft) -> bool:
-        """Whether a call was refused only for values that are the model's own, and so are to be asked for or mended."""
+    def _call_with_made_up_misfits(self, draft: Draft) -> ToolCall | None:
+        """The call, if it was refused only for values that are the model's own, and so to be asked for or mended."""
         error = draft.result.error
         if not isinstance(error, ToolArgumentsError) or not error.misfits or len(draft.calls) != 1:
-            return False
-        (written,) = written_calls(replace(draft.result, tool_calls=draft.calls), self._facts.toolset.tools)
-        review = Review(written.call, written.values, [], self._facts)
+            return None
+        (call,) = draft.calls
+        # A null is the model's word for a value that it does not have.
+        blanks = {misfit.path for misfit in error.misfits if misfit.wanted is None} & call.arguments.keys()
+        call = replace(call, arguments={name: value for name, value in call.arguments.items() if name not in blanks})
+        (written,) = written_calls(replace(draft.result, tool_calls=(call,)), self._facts.toolset.tools)
+        review = Review(call, written.values, [], self._facts)
         review_arguments(review, self._editor.work.message)
         # A text may be the user's wish in other words, and then the rule is what they need to hear.
         unsaid = [value for value in review.missing if not isinstance(value.value, str) and not self._facts.numbers]
-        settled = {value.name for value in (*unsaid, *review.mended)}
-        return all(misfit.path in settled for misfit in error.misfits)
+        settled = blanks | {value.name for value in (*unsaid, *review.mended)}
+        return call if all(misfit.path in settled for misfit in error.misfits) else None
 
     def _record_amendments(self, review: Review) -> None:
         tool = review.tool

@@ -1,5 +1,6 @@
 """Why the user must see a change before it is made: its tool may be the wrong one, or one of its values."""
 
+import re
 from dataclasses import dataclass, field
 
 from local_inference.assistant.checks import intent
@@ -7,15 +8,18 @@ from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.choices import contrary_switch, is_mostly_made_up
 from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import is_question, is_remark
+from local_inference.assistant.checks.guesses import is_unlikely
+from local_inference.assistant.checks.moods import is_order, is_question, is_remark
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
+from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import (
     adds,
     alters,
     has_readers,
     is_surely_a_change,
     names_verb,
+    subject_of,
 )
 from local_inference.assistant.conversation.items import describe
 from local_inference.assistant.conversation.texts import Texts
@@ -28,6 +32,7 @@ from local_inference.chat.tools import Tool
 _NEEDED_UNASKED = 0.5
 _SURE_OF_THE_TOOL = 0.6
 _CERTAIN_OF_THE_TOOL = 0.95
+_PLACE = re.compile(r"(?i)\b(?:to|into|onto) (?:my|our|the|an?) (\w+(?: \w+)?)")
 
 
 @dataclass
@@ -51,7 +56,8 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
             if meant := match.meant_record():
                 doubts.hint = texts.record_hint.format(item=json_text(meant))
     made_up = [value.name for value in review.values if is_mostly_made_up(review, value)]
-    for name in filter(None, [contrary_switch(review), *made_up]):
+    unlikely = [value.name for value in review.values if not doubts.reasons and is_unlikely(review, value)]
+    for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely])):
         doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
     corrected = intent.corrected_call(facts)
     if corrected and corrected.call.name == review.tool.name and intent.has_made_a_record(corrected, facts):
@@ -73,7 +79,20 @@ def is_unsure(written: WrittenCall, confidence: float, facts: Facts, calibration
     needed = _NEEDED_UNASKED if intent.is_plainly_for(tool, facts) else calibration.sure
     only_asks = is_question(facts.request) and not names_verb(facts.request, tool)
     is_no_answer = only_asks and (has_readers(facts.toolset.tools) or is_surely_a_change(tool))
-    return confidence < needed or is_no_answer or _fits_anything(written, tool, facts)
+    is_astray = calibration.is_measured and _names_another_place(written, tool, facts)
+    return confidence < needed or is_no_answer or is_astray or _fits_anything(written, tool, facts)
+
+
+def _names_another_place(written: WrittenCall, tool: Tool, facts: Facts) -> bool:
+    """Whether the request sends a thing "to the gift registry", of which the app knows nothing, and not to the tool."""
+    places = [terms(place) for place in _PLACE.findall(facts.request)]
+    is_the_tool = subject_of(tool) & facts.request_terms or len(facts.toolset.tools) == 1
+    if is_the_tool or not places or not is_order(facts.request):
+        return False
+    declared = [f"{each.name} {each.description} {json_text(each.parameters)}" for each in facts.toolset.tools]
+    read = [item.result for item in facts.calls]
+    known = terms(" ".join([facts.system, facts.date_words, json_text(written.call.arguments), *declared, *read]))
+    return any(place and place.isdisjoint(known) for place in places)
 
 
 def _fits_anything(written: WrittenCall, tool: Tool, facts: Facts) -> bool:

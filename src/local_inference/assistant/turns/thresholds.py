@@ -18,6 +18,8 @@ from local_inference.schema.paths import leaves
 NEEDED = 0.4
 NEEDED_AFTER_A_CLAIM = 0.25
 """For a call whose result the model would otherwise make up."""
+NEEDED_FOR_A_FACT = 0.12
+"""For a reading, if the model would otherwise make up the answer to a question."""
 # For a call that the message has the verb of, and that only leads to a question or a lookup, or for a correction.
 _NEEDED_IF_ORDERED = 0.15
 # For a reading, a lookup or a question.
@@ -58,12 +60,15 @@ def _orders_another_thing(screened: Screened, facts: Facts) -> bool:
 
 
 def _is_one_deed_too_many(screened: Screened, facts: Facts) -> bool:
-    """Whether what the message asked for is done. Small models go on calling in place of an answer."""
+    """Whether what the message asked for is done, or has failed. Small models go on calling in place of an answer."""
     tool = screened.tool(facts)
     done = facts.deeds(facts.own_calls)
     alike = [item for item in done if item.call.name == tool.name]
     if done and not has_several_parts(facts.request):
         return bool(alike) or tool not in facts.named_tools
+    tried = {item.call.name for item in facts.own_calls if item in facts.tried_changes}
+    if tried and not has_several_parts(facts.request):
+        return changes(tool) and tool.name not in tried and tool not in facts.named_tools
     # "Northwind Books", from the result, is the "Northwind" of the call that gave it.
     known = terms(" ".join(f"{json_text(item.call.arguments)} {item.result}" for item in alike))
     texts = [leaf for leaf in leaves(screened.draft.calls[0].arguments) if isinstance(leaf, str)]
