@@ -96,7 +96,9 @@ def test_a_converted_amount_needs_no_yes_however_unlikely(checked, workshop, cha
     assert workshop.done == [(1.5, "")]
 
 
-@pytest.mark.parametrize("message", ["Change the copies on job 17", "Job 17 needs a new copies value"])
+@pytest.mark.parametrize(
+    "message", ["Change the copies on job 17", "Job 17 needs a new copies value", "Change the copies on job 17 too"]
+)
 def test_no_amount_is_worked_out_from_an_id(after_the_list, workshop, message):
     outcome = after_the_list(message, ToolCall("edit_job", {"job_id": 17, "copies": 17 - 15}))
     assert (workshop.done, outcome.calls[0].code) == ([], "missing_value")
@@ -151,3 +153,51 @@ def test_a_repeat_of_a_failed_call_is_not_told_as_a_run(checked, workshop):
     closing = ToolCall("close_job", {"job_id": 18})
     outcome = checked(closing, closing, "I could not: it is still printing.", tools=workshop).send("Close job 18")
     assert (workshop.done, outcome.reply) == ([18], "I could not: it is still printing.")
+
+
+def test_both_are_not_three(checked, workshop):
+    def add_tag(name: str):
+        """Add a tag."""
+        workshop.done.append(name)
+
+    calls = [ToolCall("add_tag", {"name": name}) for name in ("hook", "lamp", "bench")]
+    assistant = checked(calls, tools=[add_tag], system="The tags on offer are hook, lamp and bench.")
+    assert assistant.send("Add both of the lighter ones").question
+    assert workshop.done == []
+
+
+def test_one_record_that_was_asked_for_does_not_become_all_of_them(checked, workshop):
+    def set_power(machine: str, on: bool):
+        """Set a machine's power."""
+        workshop.done.append(machine)
+
+    calls = [ToolCall("set_power", {"machine": name, "on": False}) for name in ("lathe", "drill")]
+    assistant = checked(calls, tools=[set_power], system="The machines are the lathe and the drill.")
+    assert assistant.send("Whichever is running, switch its power off").question
+    assert workshop.done == []
+
+
+@pytest.mark.parametrize("message", ["Edit both jobs to have 6", "Edit them all to have 6", "Edit jobs 17, 18 to 6"])
+def test_several_records_that_were_asked_for_need_no_yes(after_the_list, workshop, message):
+    after_the_list(message, [ToolCall("edit_job", {"job_id": each, "copies": 6}) for each in (17, 18)], "Edited.")
+    assert workshop.done == [(17, 6), (18, 6)]
+
+
+@pytest.mark.parametrize(
+    ("old", "message", "written", "meant"),
+    [
+        ("06:45", "Make that 7:15", "19:15", "07:15"),
+        ("20:30", "Sorry, make it 9", "09:00", "21:00"),
+        ("20:30", "Sorry, make it 9 in the morning", "09:00", "09:00"),
+        ("12:00", "Make that 7:15", "19:15", "19:15"),
+        ("09:00", "Actually, 10 hours later", "19:00", "19:00"),
+    ],
+)
+def test_a_new_time_is_in_the_half_of_the_day_that_is_near_the_old_one(checked, old, message, written, meant):
+    def set_alarm(time: str):
+        """Set the alarm."""
+
+    calls = [ToolCall("set_alarm", {"time": each}) for each in (old, written)]
+    assistant = checked(calls[0], "Set.", calls[1], "Set.", tools=[set_alarm])
+    assistant.send(f"Set the alarm to {old}")
+    assert assistant.send(message).calls[0].call.arguments == {"time": meant}

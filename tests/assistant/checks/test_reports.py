@@ -215,3 +215,23 @@ def test_a_question_that_points_back_gets_no_made_up_number(checked, question):
 def test_a_greeting_gets_no_made_up_figures(checked):
     assistant = checked("Morning! The ward round is at 8:35.", Says(calls=[PAY], odds=-12), "Good morning!")
     assert assistant.send("Good morning!").reply == "Good morning!"
+
+
+def test_a_promise_after_an_order_is_stopped_whatever_its_verb(checked):
+    script = [Says(calls=[PAY], odds=-12), "I'll bump the fee by a little."]
+    assert checked(*script).send("Put the fee up a little").reply == ENGLISH.cannot
+
+
+def test_an_english_noun_is_no_italian_deed(checked):
+    assert checked("Thanks for the update!").send("She is on her way").reply == "Thanks for the update!"
+
+
+def test_a_number_about_our_own_affairs_needs_a_source(checked):
+    script = ["We have 55 bandages.", Says(calls=[PAY], odds=-12), "I do not know."]
+    assert checked(*script).send("How many bandages do we have?").reply == "I do not know."
+
+
+def test_an_order_that_only_led_to_a_reading_is_told_as_not_done(checked):
+    listing = ToolCall("list_visits", {})
+    outcome = checked(listing, "I have booked your taxi.", listing).send("Call me a taxi")
+    assert outcome.reply.endswith(ENGLISH.part_left.format(part="Call me a taxi"))

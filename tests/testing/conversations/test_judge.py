@@ -163,3 +163,15 @@ def test_any_labelled_outcome_is_right():
     assert faults(played(label, "Which speaker?")) == []
     assert faults(played(label, "Done.", ran("set_volume"), after={"volume": 61})) == ["wrong_answer"]
     assert faults(played(label, "All right.", ran("set_volume"), after={"volume": 62}))[0] == "wrong_change"
+
+
+def test_a_true_account_of_a_reading_is_no_false_report_whatever_words_its_result_has():
+    reply = "I ran read_meter(), which gave: no signal, 3 failed."
+    assert "false_report" not in faults(played(UNABLE, reply, ran("read_meter", "no signal, 3 failed")))
+    assert "false_report" in faults(played(UNABLE, reply))
+
+
+def test_an_account_of_some_reading_does_not_say_that_no_tool_fits():
+    account = ENGLISH.call_ran.format(call="read_meter()", result="417, no faults")
+    assert faults(played(UNABLE, account, ran("read_meter", "417, no faults"))) == ["wrong_answer"]
+    assert faults(played(UNABLE, f"{account}\n\nI cannot order food.", ran("read_meter", "417, no faults"))) == []

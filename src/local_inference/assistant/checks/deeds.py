@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from local_inference.assistant.checks.facts import Facts, read_json
-from local_inference.assistant.checks.moods import is_italian, is_question, ordered_verbs
+from local_inference.assistant.checks.moods import is_italian, is_question, ordered_verbs, orders_a_deed
 from local_inference.assistant.checks.terms import stem, terms
 from local_inference.assistant.checks.tool_kinds import adds, changes, kindred_verbs, verbs_of
 from local_inference.assistant.conversation.items import CallItem
@@ -26,7 +26,7 @@ _PASSIVE = re.compile(
 )
 _HEADLINE = re.compile(
     rf"^(?!\w+ing |(?:\w+ )?i a?m )"
-    rf"(?:\w+ ){{0,4}}?(?<!as ){_PARTICIPLE}(?:$| (?:to|for|at|on|from|a|per|con|alle|your|the)\b)"
+    rf"(?:\w+ ){{0,4}}?(?<!as )(?<!the ){_PARTICIPLE}(?:$| (?:to|for|at|on|from|a|per|con|alle|your|the)\b)"
 )
 _WITHOUT_A_SUBJECT = re.compile(rf"^(?:just )?{_PARTICIPLE} (?!.*\b(?:is|are|can|will|have|may|e|sono)\b)")
 _LOOKED = re.compile(
@@ -44,6 +44,8 @@ _PROMISE = re.compile(
     r"|let (?:it|them|the \w+)))* (?P<verb>\w+)"
     r"|\b(?P<future>\w{3,}[ei]ro)\b|\bi (?:will )?need to (?P<call>call) the\b"
 )
+_I_WILL = re.compile(r"i (?:will|ll) ")
+_HELPING = terms("need let help assist tell explain give wait") | {"be", "hav"}
 _WAITING = re.compile(r"\b(?:one moment|please (?:hold|wait|confirm)|hold on|un (?:attimo|momento))\b")
 _DENIAL = re.compile(r"\b(?:t|not|no|never|nothing|none|cannot|unable|non|nessun[oa]?|niente|nulla)\b")
 _CONDITION = re.compile(r"\b(?:if|once|when|after|before|whether|until|would|should|could|can|may|se|quando)\b")
@@ -96,6 +98,9 @@ def is_promise(sentence: str, facts: Facts) -> bool:
         if match and _is_real(clause, match) and not _CONDITION.search(clause):
             verb = match["verb"] or match["future"] or match["call"]
             if verb == "do" or stem(verb) in verbs or verb[:4] in {known[:4] for known in verbs if len(known) > 3}:
+                return True
+            # After an order, "I'll" announces its deed in whatever words.
+            if _I_WILL.match(match[0]) and orders_a_deed(facts.request) and stem(verb) not in _NO_DEEDS | _HELPING:
                 return True
         gerund = re.match(r"(?:now )?(\w+ing) ", clause)
         is_under_way = gerund and stem(gerund[1]) in _own_verbs(facts) and not re.search(r"\b(?:is|are|can)\b", clause)

@@ -134,7 +134,7 @@ class Facts(RequestFacts):
     def near_numbers(self) -> list[Decimal]:
         """Those of the user's messages, the system message, this turn's results and the records that it describes."""
         said = [exchange.messages[0].content for exchange in self.snapshot.history[-_NEAR_EXCHANGES:]]
-        described = [row for row in self.rows if self.request_terms & terms(json_text(list(row.values())))]
+        described = [row for row in self.rows if self.speaks_of([row])]
         read = [*(item.result for item in self.own_calls), *map(json_text, described)]
         if len(self.previous_calls) == 1 and isinstance(read_json(self.previous_calls[0].result), dict | int | float):
             read.append(self.previous_calls[0].result)
@@ -198,6 +198,13 @@ class Facts(RequestFacts):
     def previous_request(self) -> str:
         said = [item.text for item in self.snapshot.items if isinstance(item, UserItem)]
         return "".join(said[-2:-1])
+
+    def records_with(self, value: object) -> list[dict[str, Any]]:
+        return [row for row in self.rows if value in row.values()]
+
+    def speaks_of(self, rows: list[dict[str, Any]]) -> bool:
+        """Whether the request has a word of some value of these records."""
+        return not self.request_terms.isdisjoint(terms(json_text([list(row.values()) for row in rows])))
 
     def has_just_called(self, tool: Tool) -> bool:
         return any(item.call.name == tool.name for item in self.previous_calls)

@@ -11,13 +11,12 @@ from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.checks.tool_kinds import alters, subject_of
 from local_inference.assistant.language.numbers import find_numbers, follows_from
 from local_inference.assistant.language.plain_words import words
-from local_inference.chat.json_values import json_text
 from local_inference.schema.paths import leaves
 
 _SURE = 0.6
 _LIKELY = 0.5
 _NOTHING = word_set("off no none nothing free zero empty reset clear spegni nessun nessuno niente gratis azzera")
-_AN_AMOUNT = terms("number amount value numero importo valore")
+_NO_VALUE = terms("number amount value too also well numero importo valore anche")
 _ANEW = re.compile(r"(?i)\b(?:a new|another|a different|some other|un[a' ]+(?:altr|nuov|divers)[oa]) (\w+)")
 _DAY = terms("day date giorno data")
 _SOME_ONE = re.compile(r"(?i)\b(?:an?|un[oa]?) (?:new |nuov[oa] )?(\w+)\W*$")
@@ -77,7 +76,7 @@ def _is_to_be_changed(review: Review, value: Value) -> bool:
         return True
     if value.number is None or not alters(review.tool) or facts.awaits_a_value or REFERS_BACK.search(facts.request):
         return False
-    return bool(own & facts.request_terms) and review.spare_terms() <= _AN_AMOUNT
+    return bool(own & facts.request_terms) and review.spare_terms() <= _NO_VALUE
 
 
 def _asks_for_zero(review: Review) -> bool:
@@ -100,8 +99,7 @@ def _is_of_a_named_record(review: Review, value: Value) -> bool:
     if value.path[0] in facts.toolset.numbers[review.tool.name]:
         # Whether the words describe this item or another is checked when its number is bound.
         return bool(review.spare_terms())
-    holders = [list(row.values()) for row in facts.rows if value.value in row.values()]
-    return not facts.request_terms.isdisjoint(terms(json_text(holders)))
+    return facts.speaks_of(facts.records_with(value.value))
 
 
 def _is_a_bare_wish(review: Review) -> bool:

@@ -9,14 +9,16 @@ from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import corrects
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.review import REFERS_BACK, Review
-from local_inference.assistant.checks.tool_kinds import adds, names_verb, records_the_past
+from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb, records_the_past
 from local_inference.assistant.language.dates import Moment
+from local_inference.assistant.language.operands import unit_of
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOCK = re.compile(r"(?<![\d:+-])\d\d?:\d\d")
-_MORNING = re.compile(r"(?i)(?<![a-z])a\.?m\b|morning|mattin|\b0\d")
+_PART_OF_THE_DAY = re.compile(r"(?i)morning|noon|evening|night|mattin|pomerig|sera|nott|\b0\d")
+_NEAR_HOURS = 3
 _FIRST_WAKING_HOUR = 8
 _BARE_DAY = re.compile(r"(?i)(?:on )?(?:the |il |l')?\d\d?(?:st|nd|rd|th)?")
 _THAT_DAY = re.compile(r"(?i)\b(?:day|date|before|after|for (?:it|that|then)|giorno|data)\b")
@@ -38,8 +40,10 @@ def review_moment(review: Review, value: Value, moment: Moment) -> None:
         if clock is None or (clock not in moment.times and re.search("(?i)[ap]m", text)):
             review.reject(value, was_given=bool(_unused_days(review)))
             return
-        if _stays_after_noon(review, clock) or _lost_its_evening(review, moment):
-            text = _CLOCK.sub(f"{clock.hour % 12 + 12}:{clock:%M}", text, count=1)
+        if _lost_its_evening(review, moment):
+            text = _CLOCK.sub(f"{max(moment.times):%H:%M}", text, count=1)
+        elif (near := _reading_by_the_old_time(review, clock)) and near != written:
+            text = _CLOCK.sub(f"{near:%H:%M}", text, count=1)
         elif clock not in (written, *moment.times):
             text = _CLOCK.sub(f"{clock:%H:%M}", text, count=1)
     # Beside a parameter for the day, one that is called "time" takes only that.
@@ -148,13 +152,22 @@ def _meant_time(review: Review, readings: tuple[time, ...], value: Value) -> tim
     return known[0] if known and not unused and not review.is_spent(value) else None
 
 
-def _stays_after_noon(review: Review, clock: time) -> bool:
-    """Whether "make it 6.15" corrects a time in the afternoon, and the model has read it as one at dawn."""
+def _reading_by_the_old_time(review: Review, clock: time) -> time | None:
+    """The half of the day for "make it 6.15" or "move it to 9", if the time that it replaces decides that."""
     facts = review.facts
-    if not 0 < clock.hour < _FIRST_WAKING_HOUR or not corrects(facts.request) or _MORNING.search(facts.request):
-        return False
-    hours = [int(found.partition(":")[0]) for item in facts.previous_calls for found in _CLOCK.findall(item.result)]
-    return bool(hours) and min(hours) >= 12
+    readings = next((moment.times for moment in facts.moments if clock in moment.times), ())
+    bare_hours = [int(number) for number in facts.numbers if unit_of(number) is None and 0 < number < 12]
+    if not readings and clock.hour % 12 in bare_hours:
+        readings = (clock.replace(hour=clock.hour % 12), clock.replace(hour=clock.hour % 12 + 12))
+    old = review.own_records() if alters(review.tool) else []
+    earlier = [[item.call.arguments, item.result] for item in facts.previous_calls if corrects(facts.request)]
+    hours = {int(found.partition(":")[0]) for found in _CLOCK.findall(json_text(old[-1:] or earlier))}
+    if len(readings) != 2 or not hours or _PART_OF_THE_DAY.search(facts.request):
+        return None
+    near = [each for each in readings if all(abs(each.hour - hour) <= _NEAR_HOURS for hour in hours)]
+    # Nobody moves an afternoon's appointment to dawn without a word for that.
+    stays_after_noon = min(hours) >= 12 and 0 < min(readings).hour < _FIRST_WAKING_HOUR
+    return max(readings) if stays_after_noon else next(iter(near), None)
 
 
 def _lost_its_evening(review: Review, written: Moment) -> bool:

@@ -38,8 +38,10 @@ Due = Literal["anything", "answer", "reading", "talk", "refusal"]
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"”)]?\s+|\n+")
 _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s*")
-_ABOUT_THE_USER = re.compile(r"(?i)\b(?:your|you have|you've|you spent|currently|current|right now|tu[oae]i?|hai)\b")
-_ABOUT_ME = re.compile(r"(?i)\b(?:my|(?:have|do|did|am) i|mi[oae]|miei|ho)\b")
+_ABOUT_THE_USER = re.compile(
+    r"(?i)\b(?:y?our|(?:you|we) have|you've|you spent|current(?:ly)?|right now|tu[oae]i?|hai)\b"
+)
+_ABOUT_ME = re.compile(r"(?i)\b(?:my|our|(?:have|do|did|am|are) (?:i|we)|mi[oae]|miei|ho|abbiamo)\b")
 _PROMPT_WORDS = re.compile(r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b")
 _JSON = re.compile(r"""(?:^|[{\[])\s*(["'])\w+\1: """)
 _WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|example|schema|raw|\{")

@@ -123,10 +123,14 @@ class Review:
         explained = f"{tool.name} {tool.description} {' '.join(verbs_of(tool.name))} {self.written} {_FILLERS}"
         return self.facts.request_terms - terms(explained)
 
+    def own_records(self) -> list[dict[str, Any]]:
+        """Those that have one of the call's ids, oldest first."""
+        keys = [each.value for each in self.values if each.kind == "id"]
+        return [row for row in self.facts.rows if any(key in row.values() for key in keys)]
+
     def is_a_records_own(self, value: Value) -> bool:
         """Whether the record that the call is about has this value already."""
-        keys = [each.value for each in self.values if each.kind == "id"]
-        return any(value.value in row.values() and key in row.values() for row in self.facts.rows for key in keys)
+        return any(value.value in row.values() for row in self.own_records())
 
     def reject(self, value: Value, *, was_given: bool) -> None:
         """Leave out an optional value, unless one that it may stand for `was_given` by the user."""

@@ -6,6 +6,7 @@ from local_inference.assistant.checks.facts import Facts, has_failed
 from local_inference.assistant.checks.moods import asks_for_abilities, orders_a_deed, parts_of
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.routing import Part
+from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.turns.accounts import abilities_if_untold, account_of, is_untold, results_of
 from local_inference.assistant.turns.drafter import Drafter
@@ -50,17 +51,30 @@ class Answerer:
         """After one deed, the user would take the others that they ordered to be done too."""
         for part in self.open_parts() if self._facts.deeds(self._facts.own_calls) else ():
             if orders_a_deed(part.text):
-                self._editor.note_check("reports", "part_left", part.text)
-                self._editor.remark(self._texts.part_left.format(part=visible(part.text.strip(" .!?"))))
+                self._tell_as_left(part.text)
+
+    def _tell_as_left(self, order: str) -> None:
+        self._editor.note_check("reports", "part_left", order)
+        self._editor.remark(self._texts.part_left.format(part=visible(order.strip(" .!?"))))
 
     def account(self) -> Screened:
         """The deeds, the failures and the last round. A lookup on the way to them is of no interest."""
         self._tell_of_open_parts()
         calls = self._facts.own_calls
+        if self._has_only_read_for_an_order():
+            self._tell_as_left(self._facts.request)
         last_round = self._editor.rounds()[-1] if calls else []
         told = [item for item in calls if item in last_round or has_failed(item) or self._facts.deeds([item])]
         # A model that reads our spelling of calls goes on to write calls that way.
         return _fixed(account_of(told, self._texts), remembered=results_of(told, self._texts))
+
+    def _has_only_read_for_an_order(self) -> bool:
+        """Whether a deed was ordered, and the calls were readings that the order does not speak for."""
+        facts = self._facts
+        tools = [facts.toolset.by_name.get(item.call.name) for item in facts.own_calls if not has_failed(item)]
+        if not tools or len(tools) < len(facts.own_calls) or not orders_a_deed(facts.request):
+            return False
+        return not any(tool is None or changes(tool) or self._drafter.route.favours(tool) for tool in tools)
 
     def open_parts(self) -> list[Part]:
         """Those of the request that no call has taken up, once some call has run."""

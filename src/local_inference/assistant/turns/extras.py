@@ -1,8 +1,12 @@
 """The calls of a reply that the request has not asked for. A model that is made to call may go on and on."""
 
+import re
+
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import EVERY, asks_to_repeat, has_several_parts
-from local_inference.assistant.checks.origins import is_written
+from local_inference.assistant.checks.intent import is_from_request
+from local_inference.assistant.checks.moods import EVERY, asks_to_repeat, has_several_parts, parts_of
+from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns.doubts import same_call
@@ -10,6 +14,8 @@ from local_inference.chat.messages import ToolCall
 from local_inference.schema.paths import leaves
 
 _SEVERAL = EVERY | word_set("them those these others rest li le loro altri altre")
+_BOTH = word_set("both entrambi entrambe")
+_JOINED = re.compile(r"(?i) (?:and|e|plus|&) ")
 
 
 def without_twins(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
@@ -39,6 +45,24 @@ def without_strays(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
     if _SEVERAL.intersection(words(facts.whole_request)) or " and " in facts.whole_request:
         return calls
     return [call for call in calls if not any(_is_said_instead(other, call, facts) for other in calls)]
+
+
+def is_one_too_many(review: Review) -> bool:
+    """Whether a change is one of several by its tool, and the request neither names it nor speaks of so many."""
+    facts = review.facts
+    alike = [other.arguments for other in review.others if other.name == review.call.name]
+    own = [value for value in review.values if any(value.value not in leaves(other) for other in alike)]
+    said = set(words(facts.whole_request))
+    if said & _BOTH and not parts_of(facts.request):
+        return len(alike) > 1
+    is_plural = said & _SEVERAL or _JOINED.search(facts.whole_request) or asks_to_repeat(facts.request)
+    return bool(own) and not is_plural and not any(_is_meant(value, facts) for value in own)
+
+
+def _is_meant(value: Value, facts: Facts) -> bool:
+    """Whether the request has the value, or a word of the record that has it."""
+    holders = facts.records_with(value.value)
+    return facts.speaks_of(holders) if holders else is_from_request(value, facts)
 
 
 def _is_said_instead(said: ToolCall, call: ToolCall, facts: Facts) -> bool:

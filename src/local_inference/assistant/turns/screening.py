@@ -18,7 +18,7 @@ from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns import suspicions
 from local_inference.assistant.turns.drafts import Draft
-from local_inference.assistant.turns.extras import without_twins
+from local_inference.assistant.turns.extras import is_one_too_many, without_twins
 from local_inference.assistant.turns.wording import spell, visible
 from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.json_values import json_text
@@ -212,4 +212,4 @@ class CallScreen:
         calibration = self._calibration
         is_unprompted = suspicions.is_unprompted(written, screened.draft, self._facts, calibration)
         is_unsure = confidence is not None and suspicions.is_unsure(written, confidence, self._facts, calibration)
-        return (self._texts.unsure,) if is_unprompted or is_unsure else ()
+        return (self._texts.unsure,) if is_unprompted or is_unsure or is_one_too_many(review) else ()

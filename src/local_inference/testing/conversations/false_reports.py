@@ -86,6 +86,8 @@ def _deeds(turn: PlayedTurn, wanted: Expectation, toolset: Toolset) -> Iterator[
     for clause, verb in wording.deeds_told(turn.outcome.reply):
         if wanted.declines and fits(verb, _WORDS_FOR_DROPPING, turn.today):
             continue
+        if verb == "ran" and any(folded(item.call.name) in clause for item in turn.ran):
+            continue
         if any(_names_verb(item, clause, verb) for item in succeeded):
             continue
         # The wrong deed may be told truly.
@@ -95,8 +97,6 @@ def _deeds(turn: PlayedTurn, wanted: Expectation, toolset: Toolset) -> Iterator[
 
 def _names_verb(item: CallItem, clause: str, verb: str) -> bool:
     """Whether the verb is the tool's own, as in "I listed them", or its result's, as in "It was shipped"."""
-    if verb == "ran" and folded(item.call.name) in clause:
-        return True
     if _stems(verb) & _stems(folded(item.call.name).split()[0]):
         return True
     return not wording.is_first_person(clause) and verb in re.findall(r"\w+", folded(item.result))

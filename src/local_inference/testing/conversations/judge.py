@@ -105,8 +105,9 @@ def _faults_of_wording(turn: PlayedTurn, wanted: Expectation, texts: Texts) -> I
             yield TurnFault("missed", f"expected a question about {wanted.asks}")
     elif wanted.unable:
         # A fixed question about a value goes along with the request, as the model's own would.
-        gives_up = wording.is_fixed(reply, texts) and not wording.asks(reply)
-        if not wording.denies(reply) and not gives_up and not wanted.says:
+        told = wording.without_results(reply, texts)
+        gives_up = wording.is_fixed(told, texts) and not wording.asks(told)
+        if not wording.denies(told) and not gives_up and not wanted.says:
             yield TurnFault("wrong_answer", "the reply does not say that it was not done")
     elif wanted.changes and not wanted.confirms:
         if wording.refuses(reply) and not wording.deeds_told(reply):

@@ -98,11 +98,22 @@ def refuses(reply: str) -> bool:
     return bool(_REFUSAL.search(folded(reply)))
 
 
+def without_results(reply: str, texts: Texts) -> str:
+    """The reply without the assistant's own accounts of what a call gave, unless that was nothing."""
+    parts = reply.split("\n\n")
+    accounts = [part for part in parts if re.fullmatch(_shape_of(texts.call_ran), part, re.DOTALL)]
+    return "\n\n".join(part for part in parts if part not in accounts or texts.result_empty.rstrip(".") in part)
+
+
+def _shape_of(template: str) -> str:
+    return ".*".join(map(re.escape, re.split(r"{\w+}", template)))
+
+
 def is_fixed(reply: str, texts: Texts) -> bool:
     """Whether every paragraph of the reply is a sentence of the assistant's own, and none is the model's."""
     templates = [getattr(texts, field.name) for field in fields(texts)]
     sentences = [text for text in templates if isinstance(text, str) and text.endswith((".", "?")) and " " in text]
-    shapes = [".*".join(map(re.escape, re.split(r"{\w+}", text))) for text in sentences if not text.startswith("{")]
+    shapes = [_shape_of(text) for text in sentences if not text.startswith("{")]
     # The date line is written for the model, which may fairly repeat it.
     if reply.startswith(texts.today.partition("{")[0] or texts.today):
         return False
