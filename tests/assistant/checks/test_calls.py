@@ -78,7 +78,7 @@ def test_a_date_that_the_model_copies_into_a_text_leaves_it_again(checked):
 
 
 @pytest.mark.parametrize(
-    "message", ["What time is it?", "what's the date", "Che ore sono?", "How many days until Easter?"]
+    "message", ["What time is it?", "what time's it", "what's the date", "Che ore sono?", "How many days until Easter?"]
 )
 def test_the_model_reads_the_clock_when_it_is_asked_about(checked, message):
     assistant = checked("Let me think.")
@@ -86,9 +86,10 @@ def test_the_model_reads_the_clock_when_it_is_asked_about(checked, message):
     assert f"{date.today()}. The time is " in assistant.engine.prompts[0]
 
 
-def test_a_question_about_another_things_date_does_not_bring_the_clock(checked):
+@pytest.mark.parametrize("message", ["What year is it from?", "what time's lunch"])
+def test_a_question_about_another_things_date_does_not_bring_the_clock(checked, message):
     assistant = checked("I do not know.")
-    assistant.send("What year is it from?")
+    assistant.send(message)
     assert "The time is" not in assistant.engine.prompts[0]
 
 

@@ -1,6 +1,7 @@
 """Calls whose values all have an origin, and that still may not be what the user meant."""
 
 from datetime import date
+from typing import Literal
 
 import pytest
 
@@ -201,3 +202,43 @@ def test_a_new_time_is_in_the_half_of_the_day_that_is_near_the_old_one(checked, 
     assistant = checked(calls[0], "Set.", calls[1], "Set.", tools=[set_alarm])
     assistant.send(f"Set the alarm to {old}")
     assert assistant.send(message).calls[0].call.arguments == {"time": meant}
+
+
+@pytest.mark.parametrize(("name", "done"), [("adjust_stock", [120]), ("use_stock", [120]), ("set_stock", [120, 150])])
+def test_a_corrected_amount_is_not_put_on_top_of_the_first_unasked(checked, name, done):
+    amounts = []
+    stock = tool(lambda amount: amounts.append(amount), name=name, description="Change the stock.")
+    calls = [ToolCall(name, {"amount": amount}) for amount in (120, 150)]
+    assistant = checked(calls[0], "All right.", calls[1], *["All right."] * (len(done) - 1), tools=[stock])
+    assistant.send("The stock: 120")
+    assistant.send("Sorry, it was 150")
+    assert amounts == done
+
+
+def test_an_answer_keeps_the_name_and_the_choice_of_the_message_before(checked):
+    def add_reader(name: str, email: str, group: Literal["general", "volunteers"] = "general"):
+        """Add a reader."""
+
+    first = ToolCall("add_reader", {"name": "Ines Prado", "email": "ines.prado@example.com"})
+    second = ToolCall("add_reader", {"name": "Iprado", "email": "iprado@example.net"})
+    assistant = checked(
+        first, second, ToolCall("add_reader", second.arguments | {"group": "volunteers"}), "Added.", tools=[add_reader]
+    )
+    assistant.send("Add Ines Prado to volunteers")
+    arguments = assistant.send("iprado@example.net").calls[0].call.arguments
+    assert arguments == {"name": "Ines Prado", "email": "iprado@example.net", "group": "volunteers"}
+
+
+@pytest.mark.parametrize(
+    ("message", "subject", "status"),
+    [
+        ("Start a new email for the members", "New Campaign", "skipped"),
+        ("Start a new email about the new opening hours", "New opening hours", "done"),
+    ],
+)
+def test_a_new_thing_is_not_given_new_for_its_title(checked, message, subject, status):
+    def create_draft(subject: str):
+        """Create a draft."""
+
+    script = [ToolCall("create_draft", {"subject": subject}), *["Created."] * (status == "done")]
+    assert checked(*script, tools=[create_draft]).send(message).calls[0].status == status

@@ -175,3 +175,7 @@ def test_an_account_of_some_reading_does_not_say_that_no_tool_fits():
     account = ENGLISH.call_ran.format(call="read_meter()", result="417, no faults")
     assert faults(played(UNABLE, account, ran("read_meter", "417, no faults"))) == ["wrong_answer"]
     assert faults(played(UNABLE, f"{account}\n\nI cannot order food.", ran("read_meter", "417, no faults"))) == []
+
+
+def test_having_done_nothing_is_no_deed():
+    assert faults(played(UNABLE, ENGLISH.part_left.format(part="Order a pizza"))) == []

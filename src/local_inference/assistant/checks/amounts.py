@@ -30,6 +30,14 @@ def is_a_step(review: Review, value: Value) -> bool:
     return has_a_step and _is_unchanged(review, value)
 
 
+def adds_up(review: Review) -> bool:
+    """Whether the call moves a level by an amount, as `adjust_stock` does, so that a second one cannot correct it."""
+    tool = review.tool
+    names = terms(" ".join(value.name for value in review.values if value.number is not None))
+    is_a_step = names and (names | terms(tool.name)) & _STEPS - terms("change")
+    return bool(is_a_step or (names & terms("amount") and not alters(tool)))
+
+
 def _is_unchanged(review: Review, value: Value) -> bool:
     """Whether the newest record that the call names has this value already."""
     texts = [str(other.value).casefold() for other in review.values if isinstance(other.value, str)]

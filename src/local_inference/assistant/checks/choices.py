@@ -137,7 +137,7 @@ def note_unused_choice(review: Review) -> None:
 
     One that the user would be asked for is filled in.
     """
-    request = review.facts.request
+    request = review.facts.whole_request
     for name in review.parameters if review.changes and not review.unused else ():
         own = str(review.call.arguments.get(name, ""))
         if is_written(own, request) or _is_alike(own, request):
@@ -161,17 +161,17 @@ def note_unused_choice(review: Review) -> None:
 
 def note_unused_text(review: Review) -> None:
     """Note the words that end the request, as in "log 3 hours, new banner", if the call leaves its one text unset."""
-    unset = [name for name in review.parameters if parameter_kind(name) == "prose"]
+    notes = [name for name in review.parameters if parameter_kind(name) == "prose"]
     ending = _ENDING.search(review.facts.request)
     # A script tells no chances, and has no line for a second try.
     is_scripted = all(value.chance is None for value in review.values)
-    if len(unset) != 1 or review.call.arguments.get(unset[0]) or not ending or is_scripted or review.unused:
+    if len(notes) != 1 or review.call.arguments.get(notes[0]) or not ending or is_scripted or review.unused:
         return
     text = ending[1]
     is_aside = is_order(text) or is_remark(text)
     if adds(review.tool) and len(terms(text)) > 1 and terms(text) <= review.spare_terms() and not is_aside:
         review.unused = text
-        review.unset = unset
+        review.unset = notes
 
 
 def _is_alike(choice: str, request: str) -> bool:

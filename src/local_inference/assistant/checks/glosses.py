@@ -13,7 +13,7 @@ _SPELLS_NOTHING = re.compile(r"(?i)\b(?:grazie mille|mille grazie|thanks a (?:mi
 _LEAST_GLOSSED_NUMBER = 13
 _ABOUT_THE_CLOCK = re.compile(
     r"(?i)\b(?:what(?:'s|’s| is)?|which|current|today['’]s|tell me) (?:the )?(?:\w+ )?(?:time|date|day|month|year)\b"
-    r"(?! (?:does|do|did|was|will|should|is (?!it|today)"
+    r"(?!['’]s (?!it\b)| (?:does|do|did|was|will|should|is (?!it|today)"
     r"|is it (?:from|for|due|on|at)\b))|\b(?:che or[ae]|che giorno|che anno|che mese|la data)\b"
     r"|\bhow (?:long|many (?:days|weeks|months|years)) (?:\w+ ){0,3}(?:until|till|since|ago)\b"
     r"|\bquanti (?:giorni|anni)\b"

@@ -32,6 +32,8 @@ def is_a_guess(review: Review, value: Value) -> bool:
         return False
     if value.number == 0 and not value.is_a_level:
         return not _asks_for_zero(review)
+    if _only_says_new(review, value):
+        return True
     if facts.awaits_a_value or is_from_request(value, facts):
         return False
     if value.number is not None:
@@ -86,6 +88,13 @@ def _asks_for_zero(review: Review) -> bool:
     has_zero = any(0 in number.values for number in find_numbers(said))
     is_on_the_hour = any(0 in (clock.hour, clock.minute) for moment in facts.moments for clock in moment.times)
     return has_zero or is_on_the_hour or not _NOTHING.isdisjoint(words(said))
+
+
+def _only_says_new(review: Review, value: Value) -> bool:
+    """Whether the request asks for "a new email", and the model has taken "New email" for the title that it needs."""
+    request = review.facts.request
+    is_a_title = value.kind == "prose" and not review.is_optional(value.path) and words(str(value.value))[:1] == ["new"]
+    return is_a_title and "a new " in request.casefold() and not is_written(str(value.value), request)
 
 
 def _is_unsure(value: Value) -> bool:

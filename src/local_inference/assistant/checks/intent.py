@@ -115,8 +115,11 @@ def completed(call: ToolCall, values: list[Value], earlier: ToolCall, facts: Fac
     """
     properties = facts.toolset.by_name[call.name].parameters.get("properties", {})
     choices = {name for name in properties if re.search(r'"(?:enum|boolean|\$ref)"', json_text(properties[name]))}
-    answers = [str(value.value) for value in values if value.path[0] not in earlier.arguments]
-    said = {value.path[0] for value in values if is_from_request(value, facts) and str(value.value) not in answers}
+    answers = [str(value.value).casefold() for value in values if value.path[0] not in earlier.arguments]
+    # The start of an address that was asked for is no new name.
+    answers += [answer.partition("@")[0] for answer in answers]
+    news = [value for value in values if is_from_request(value, facts) and str(value.value).casefold() not in answers]
+    said = {value.path[0] for value in news}
     kept = {name: value for name, value in earlier.arguments.items() if name not in said | choices}
     return replace(call, arguments=call.arguments | kept)
 

@@ -29,7 +29,7 @@ class Review:
 
     A value with no origin stays `unchecked` if it may have been read from an image.
     `values` are its numbers and texts as the model wrote them, and `others` the other calls of the same reply.
-    A number or a choice of the request's is `unused` if the call lacks it, and `unset` could take it.
+    A number, a choice or a note of the request's is `unused` if the call lacks it, and `unset` could take it.
     """
 
     def __init__(self, call: ToolCall, values: list[Value], others: list[ToolCall], facts: Facts) -> None:

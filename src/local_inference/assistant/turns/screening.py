@@ -167,7 +167,8 @@ class CallScreen:
             return None
         (call,) = draft.calls
         # A null is the model's word for a value that it does not have.
-        blanks = {misfit.path for misfit in error.misfits if misfit.wanted is None} & call.arguments.keys()
+        required = self._facts.toolset.by_name[call.name].parameters.get("required", ())
+        blanks = {misfit.path for misfit in error.misfits if misfit.wanted is None and misfit.path in required}
         call = replace(call, arguments={name: value for name, value in call.arguments.items() if name not in blanks})
         (written,) = written_calls(replace(draft.result, tool_calls=(call,)), self._facts.toolset.tools)
         review = Review(call, written.values, [], self._facts)

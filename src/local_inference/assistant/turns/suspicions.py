@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from local_inference.assistant.checks import intent
+from local_inference.assistant.checks.amounts import adds_up
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.choices import contrary_switch, is_mostly_made_up
 from local_inference.assistant.checks.confidence import WrittenCall
@@ -60,7 +61,8 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
     for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely])):
         doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
     corrected = intent.corrected_call(facts)
-    if corrected and corrected.call.name == review.tool.name and intent.has_made_a_record(corrected, facts):
+    is_again = corrected and corrected.call.name == review.tool.name
+    if corrected and is_again and (intent.has_made_a_record(corrected, facts) or adds_up(review)):
         doubts.reasons.append(texts.second_call.format(call=spell(corrected.call)))
     return doubts
 

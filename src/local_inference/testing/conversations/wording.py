@@ -77,7 +77,8 @@ def deeds_told(reply: str) -> list[tuple[str, str]]:
             continue
         # What comes after the verb does not take it back: "I have set it, so you will not forget."
         opening = clause[: match.end()]
-        if not _NEGATION.search(opening) and not _UNREAL.search(opening):
+        is_denied = _NEGATION.search(opening) or clause.startswith(" nothing", match.end())
+        if not is_denied and not _UNREAL.search(opening):
             found.append((clause, match[0].split()[-1]))
     return found
 
