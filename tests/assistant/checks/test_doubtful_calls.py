@@ -115,6 +115,14 @@ def test_a_place_that_the_app_knows_needs_no_yes(checked, workshop, measured):
     assert workshop.done == ["Ines"]
 
 
+def test_the_end_of_a_range_is_no_place(checked, workshop, measured):
+    def sort_list(numbers: list[int]):
+        """Sort numbers."""
+
+    assistant = checked(says("sort_list", numbers=[9, 4]), "Sorted.", tools=[sort_list, workshop.list_jobs])
+    assert assistant.send("Sort 9 and 4 from the smallest to the largest").calls[0].status == "done"
+
+
 def test_words_that_the_call_has_left_out_get_another_try(checked, workshop, chance):
     chance(0.9)
     script = [says("log_time", hours=3), says("log_time", hours=3, note="lamp repair"), "Logged."]

@@ -89,7 +89,7 @@ def _names_another_place(written: WrittenCall, tool: Tool, facts: Facts) -> bool
     """Whether the request sends a thing "to the gift registry", of which the app knows nothing, and not to the tool."""
     places = [terms(place) for place in _PLACE.findall(facts.request)]
     is_the_tool = subject_of(tool) & facts.request_terms or len(facts.toolset.tools) == 1
-    if is_the_tool or not places or not is_order(facts.request):
+    if is_the_tool or not (places and adds(tool) and is_order(facts.request)):
         return False
     declared = [f"{each.name} {each.description} {json_text(each.parameters)}" for each in facts.toolset.tools]
     read = [item.result for item in facts.calls]
