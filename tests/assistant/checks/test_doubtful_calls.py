@@ -213,13 +213,14 @@ def test_a_new_time_is_in_the_half_of_the_day_that_is_near_the_old_one(checked, 
 
 
 @pytest.mark.parametrize(("name", "done"), [("adjust_stock", [120]), ("use_stock", [120]), ("set_stock", [120, 150])])
-def test_a_corrected_amount_is_not_put_on_top_of_the_first_unasked(checked, name, done):
+@pytest.mark.parametrize("correction", ["Sorry, it was 150", "wait, the stock was 150"])
+def test_a_corrected_amount_is_not_put_on_top_of_the_first_unasked(checked, name, done, correction):
     amounts = []
     stock = tool(lambda amount: amounts.append(amount), name=name, description="Change the stock.")
     calls = [ToolCall(name, {"amount": amount}) for amount in (120, 150)]
     assistant = checked(calls[0], "All right.", calls[1], *["All right."] * (len(done) - 1), tools=[stock])
     assistant.send("The stock: 120")
-    assistant.send("Sorry, it was 150")
+    assistant.send(correction)
     assert amounts == done
 
 

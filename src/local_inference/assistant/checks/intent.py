@@ -127,7 +127,8 @@ def completed(call: ToolCall, values: list[Value], earlier: ToolCall, facts: Fac
 def corrected_call(facts: Facts) -> CallItem | None:
     """The deed of the turn before, if the message takes it back or corrects it."""
     done = facts.deeds(facts.previous_calls)
-    return done[-1] if done and corrects(facts.request) else None
+    is_a_correction = corrects(facts.request) or (takes_back(facts.request) and facts.has_values)
+    return done[-1] if done and is_a_correction else None
 
 
 def has_made_a_record(deed: CallItem, facts: Facts) -> bool:
