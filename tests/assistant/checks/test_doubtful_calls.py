@@ -105,6 +105,12 @@ def test_no_amount_is_worked_out_from_an_id(after_the_list, workshop, message):
     assert (workshop.done, outcome.calls[0].code) == ([], "missing_value")
 
 
+def test_that_one_is_no_value_for_an_amount_that_is_only_named(after_the_list, workshop):
+    outcome = after_the_list("Change the copies on that one", ToolCall("edit_job", {"job_id": 17, "copies": 15}))
+    assert (workshop.done, outcome.calls[0].code) == ([], "missing_value")
+    assert "copies" in outcome.reply
+
+
 def test_a_thing_that_is_to_go_where_no_tool_leads_waits_for_a_yes(checked, workshop, measured):
     outcome = checked(says("add_member", name="Mixer"), tools=workshop).send("Add Mixer to our gift registry")
     assert (workshop.done, outcome.question.call.name) == ([], "add_member")

@@ -47,10 +47,16 @@ def is_a_guess(review: Review, value: Value) -> bool:
 def is_only_named(review: Review, value: Value) -> bool:
     """Whether the request says what to change, as "a new price" and "change the price" do, and not to what."""
     facts = review.facts
-    is_found = any(is_written(str(value.value), item.result) for item in facts.own_calls)
-    if not review.changes or (value.kind == "id" and is_found) or not _is_to_be_changed(review, value):
+    if not review.changes:
         return False
-    if value.moment(facts.now):
+    if _only_names_an_amount(review, value):
+        return not is_from_request(value, facts)
+    is_a_moment = value.moment(facts.now)
+    own = terms(value.name) | (_DAY if is_a_moment else frozenset())
+    wanted_anew = terms(" ".join(_ANEW.findall(facts.request)))
+    if own.isdisjoint(wanted_anew) or (value.kind == "id" and review.is_found(value)):
+        return False
+    if is_a_moment:
         return not facts.moments
     if value.number is not None:
         return not is_from_request(value, facts) and not re.search(r"(?i)\bone\b", facts.request) and not facts.moments
@@ -71,14 +77,11 @@ def is_unlikely(review: Review, value: Value) -> bool:
     return not (is_replaced or is_said or is_worked_out or (was_just_used and facts.awaits_a_value))
 
 
-def _is_to_be_changed(review: Review, value: Value) -> bool:
+def _only_names_an_amount(review: Review, value: Value) -> bool:
     facts = review.facts
-    own = terms(value.name) | (_DAY if value.moment(facts.now) else frozenset())
-    if own & terms(" ".join(_ANEW.findall(facts.request))):
-        return True
     if value.number is None or not alters(review.tool) or facts.awaits_a_value or REFERS_BACK.search(facts.request):
         return False
-    return bool(own & facts.request_terms) and review.spare_terms() <= _NO_VALUE
+    return bool(terms(value.name) & facts.request_terms) and review.spare_terms() <= _NO_VALUE
 
 
 def _asks_for_zero(review: Review) -> bool:

@@ -96,6 +96,10 @@ class Review:
         """Whether no value has taken some number of the request. "One" and "the second" seldom are numbers."""
         return any(max(said.values) > Decimal(2) and not self.has_taken(said) for said in self.facts.said_numbers)
 
+    def is_found(self, value: Value) -> bool:
+        """Whether a tool has given the value for this request."""
+        return any(is_written(str(value.value), item.result) for item in self.facts.own_calls)
+
     def is_spent(self, value: Value) -> bool:
         """Whether a change has taken its value from an earlier one, and the request does not mean that."""
         facts = self.facts
@@ -110,7 +114,7 @@ class Review:
         stands_alone = names_verb(facts.request, self.tool) or has_a_wish(facts.request) or facts.is_chat
         is_retry = facts.has_just_called(self.tool) and not facts.deeds(facts.previous_calls)
         is_elliptical = follows_a_change and (is_retry or not stands_alone)
-        is_looked_up = any(is_written(str(value.value), item.result) for item in facts.own_calls)
+        is_looked_up = self.is_found(value)
         # One that gives values of several sorts spells out a new thing, and what it leaves out is not the same.
         sorts_given = [sort for sort in (facts.names, facts.moments, facts.numbers) if sort]
         if len(sorts_given) > 1 and not corrects(facts.request) and not any(map(has_failed, facts.previous_calls)):
