@@ -159,10 +159,12 @@ def _reading_by_the_old_time(review: Review, clock: time) -> time | None:
     bare_hours = [int(number) for number in facts.numbers if unit_of(number) is None and 0 < number < 12]
     if not readings and clock.hour % 12 in bare_hours:
         readings = (clock.replace(hour=clock.hour % 12), clock.replace(hour=clock.hour % 12 + 12))
+    if len(readings) != 2 or _PART_OF_THE_DAY.search(facts.request):
+        return None
     old = review.own_records() if alters(review.tool) else []
     earlier = [[item.call.arguments, item.result] for item in facts.previous_calls if corrects(facts.request)]
     hours = {int(found.partition(":")[0]) for found in _CLOCK.findall(json_text(old[-1:] or earlier))}
-    if len(readings) != 2 or not hours or _PART_OF_THE_DAY.search(facts.request):
+    if not hours:
         return None
     near = [each for each in readings if all(abs(each.hour - hour) <= _NEAR_HOURS for hour in hours)]
     # Nobody moves an afternoon's appointment to dawn without a word for that.

@@ -71,9 +71,10 @@ class Answerer:
     def _has_only_read_for_an_order(self) -> bool:
         """Whether a deed was ordered, and the calls were readings that the order does not speak for."""
         facts = self._facts
-        tools = [facts.toolset.by_name.get(item.call.name) for item in facts.own_calls if not has_failed(item)]
-        if not tools or len(tools) < len(facts.own_calls) or not orders_a_deed(facts.request):
+        calls = facts.own_calls
+        if not calls or any(map(has_failed, calls)) or not orders_a_deed(facts.request):
             return False
+        tools = [facts.toolset.by_name.get(item.call.name) for item in calls]
         return not any(tool is None or changes(tool) or self._drafter.route.favours(tool) for tool in tools)
 
     def open_parts(self) -> list[Part]:

@@ -22,7 +22,7 @@ from local_inference.assistant.checks.tool_kinds import (
     names_verb,
     subject_of,
 )
-from local_inference.assistant.conversation.items import describe
+from local_inference.assistant.conversation.items import CallItem, describe
 from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.wording import spell, visible
@@ -61,10 +61,14 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
     for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely])):
         doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
     corrected = intent.corrected_call(facts)
-    is_again = corrected and corrected.call.name == review.tool.name
-    if corrected and is_again and (intent.has_made_a_record(corrected, facts) or adds_up(review)):
+    if corrected and _comes_on_top(review, corrected):
         doubts.reasons.append(texts.second_call.format(call=spell(corrected.call)))
     return doubts
+
+
+def _comes_on_top(review: Review, deed: CallItem) -> bool:
+    """Whether the call would add to the `deed` that it is meant to correct."""
+    return deed.call.name == review.tool.name and (intent.has_made_a_record(deed, review.facts) or adds_up(review))
 
 
 def is_unprompted(written: WrittenCall, draft: Draft, facts: Facts, calibration: Calibration) -> bool:
