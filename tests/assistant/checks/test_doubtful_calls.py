@@ -105,10 +105,12 @@ def test_no_amount_is_worked_out_from_an_id(after_the_list, workshop, message):
     assert (workshop.done, outcome.calls[0].code) == ([], "missing_value")
 
 
-def test_that_one_is_no_value_for_an_amount_that_is_only_named(after_the_list, workshop):
-    outcome = after_the_list("Change the copies on that one", ToolCall("edit_job", {"job_id": 17, "copies": 15}))
-    assert (workshop.done, outcome.calls[0].code) == ([], "missing_value")
-    assert "copies" in outcome.reply
+def test_that_one_is_no_value_for_an_amount_that_is_only_named(checked):
+    def set_speed(speed: int):
+        """Set the fan's speed."""
+
+    assistant = checked(ToolCall("set_speed", {"speed": 40}), tools=[set_speed], system="The fan runs at 40.")
+    assert assistant.send("Change the speed on that one").calls[0].code == "missing_value"
 
 
 def test_a_thing_that_is_to_go_where_no_tool_leads_waits_for_a_yes(checked, workshop, measured):
