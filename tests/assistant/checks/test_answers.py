@@ -29,6 +29,8 @@ PAY = ToolCall("pay", {"amount": 20})
             "I'm sure, I don't want it",
             "Yes, I understand. Please go ahead.",
         ),
+        *("That is acceptable, please proceed.", "Sadly yes. Do it.", "Yes I'm sure, no point going now"),
+        *("Absolutely, it has happened before", "certo, l'ha chiesto lui"),
     ],
 )
 def test_a_yes_in_the_users_own_words_runs_the_call(checked, clinic, answer):
@@ -83,6 +85,7 @@ def test_a_no_in_the_users_own_words_declines_without_the_model(checked, clinic,
             "yes, I don't",
         ),
         *("ok, I need to ask first", "Yes, it should be Friday", "yes, she wants another", "yes, it is Tom's"),
+        *("Sadly no", "that is not acceptable", "well, maybe", "yes, I pay before", "certo, ma domani", "oh well"),
     ],
 )
 def test_anything_unclear_never_runs_the_call(checked, clinic, answer):

@@ -177,7 +177,8 @@ def test_an_update_to_what_is_there_already_asks_for_the_new_value(checked, clin
 def test_the_id_of_another_record_than_the_one_described_waits_for_a_yes(checked, clinic):
     assistant = checked(call("list_visits"), *[call("move_visit", visit_id=71, time="17:00")] * 2)
     outcome = assistant.send("Move the dermatologist to 5pm")
-    assert "cardiologist" in outcome.question.text
+    assert "dermatologist" in outcome.question.text
+    assert outcome.question.call.arguments["visit_id"] == 72
     assert not clinic.done
 
 

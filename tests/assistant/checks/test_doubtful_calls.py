@@ -58,8 +58,8 @@ def workshop():
 
 @pytest.fixture
 def after_the_list(checked, workshop):
-    def play(message, *script):
-        assistant = checked(ToolCall("list_jobs"), "A hook and a lamp.", *script, tools=workshop)
+    def play(message, *script, answer="A hook and a lamp."):
+        assistant = checked(ToolCall("list_jobs"), answer, *script, tools=workshop)
         assistant.send("List the jobs")
         return assistant.send(message)
 
@@ -72,7 +72,7 @@ def says(tool_name, /, odds=8, **arguments):
 
 def test_a_record_that_the_model_has_little_faith_in_is_shown_first(after_the_list, workshop, chance):
     chance(0.4)
-    outcome = after_the_list("Close that job", says("close_job", job_id=17))
+    outcome = after_the_list("Close that job", says("close_job", job_id=17), answer="First comes the hook.")
     assert workshop.done == []
     assert "file: hook" in outcome.question.text
 
@@ -80,7 +80,7 @@ def test_a_record_that_the_model_has_little_faith_in_is_shown_first(after_the_li
 @pytest.mark.parametrize(("message", "value"), [("Close that job", 0.9), ("Close job 17", 0.4)])
 def test_an_id_that_is_likely_or_was_said_needs_no_yes(after_the_list, workshop, chance, message, value):
     chance(value)
-    after_the_list(message, says("close_job", job_id=17), "Closed.")
+    after_the_list(message, says("close_job", job_id=17), "Closed.", answer="First comes the hook.")
     assert workshop.done == [17]
 
 

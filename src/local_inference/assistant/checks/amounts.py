@@ -1,19 +1,22 @@
 """The numbers of a request that a call has left out, or has not converted to its parameter's unit."""
 
 import re
+from decimal import Decimal
 
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.parameters import takes_a_number
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import alters, subject_of
+from local_inference.assistant.checks.tool_kinds import alters, records_the_past, subject_of
 from local_inference.assistant.language.numbers import SaidNumber, find_numbers, follows_from
 from local_inference.assistant.language.operands import FACTOR, LABEL, Operand, Unit, unit_of
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
+from local_inference.chat.values.numerals import read_amount
 
 _BEFORE_A_STEP = re.compile(r"(?i)\b(?:by|(?:aument|alz|abbass|riduc|diminui)\w* (?:\w+ ){0,4}di) [$€£]?$")
 _AFTER_A_STEP = re.compile(r"(?i) (?:\w+ )?(?:more|extra|less|fewer|longer|higher|lower|in più|in meno)\b")
+_ADDED_TO = re.compile(r"(?i)\badd (\d+) (?:\w+ )?to ([^,.;]+)")
 _STEPS = terms("by delta change step increase decrease extra more offset adjust adjustment")
 _ARTICLE = re.compile(r"(?i)\b(?:an?|un[oa]?) (\w+(?: \w+)?)")
 
@@ -21,8 +24,10 @@ _ARTICLE = re.compile(r"(?i)\b(?:an?|un[oa]?) (\w+(?: \w+)?)")
 def is_a_step(review: Review, value: Value) -> bool:
     """Whether a tool that sets a level has the step to it, or the old one: 2 for "raise it by 2"."""
     declared = f"{review.tool.name} {value.name} {review.schema_of(value.name).get('description', '')}"
-    if not alters(review.tool) or terms(declared) & _STEPS - terms("change") or value.number is None:
+    if terms(declared) & _STEPS - terms("change") or value.number is None:
         return False
+    if not alters(review.tool):
+        return records_the_past(review.tool) and _is_added_to_itself(value, review.facts.request)
     matching = [said for said in review.facts.said_numbers if value.number in said.values]
     if matching:
         return all(_is_relative(said, review.facts.request) for said in matching)
@@ -45,6 +50,12 @@ def _is_unchanged(review: Review, value: Value) -> bool:
     return bool(rows) and value.value in rows[-1].values()
 
 
+def _is_added_to_itself(value: Value, request: str) -> bool:
+    """Whether a score is to be 5, where the request says "add 5 to her score"."""
+    added = _ADDED_TO.search(request)
+    return bool(added and read_amount(added[1]) == value.number and terms(value.name) & terms(added[2]))
+
+
 def _is_relative(said: SaidNumber, request: str) -> bool:
     return bool(_BEFORE_A_STEP.search(request[: said.start]) or _AFTER_A_STEP.match(request, said.end))
 
@@ -55,6 +66,27 @@ def add_single_count(review: Review) -> None:
     counts = [value for value in review.missing if value.is_a_count and len(value.path) == 1]
     if len(counts) == 1 and things & subject_of(review.tool) and not review.facts.numbers:
         review.fill(counts[0].name, 1)
+
+
+def add_bare_answer(review: Review) -> None:
+    """A message that is only a number gives the one number that was asked for, however the model copies it."""
+    facts = review.facts
+    number = read_amount(facts.request)
+    names = [value.name for value in review.missing if takes_a_number(review.schema_of(value.name))]
+    if number is None or len(names) != 1 or not facts.awaits_a_value or not facts.has_just_called(review.tool):
+        return
+    is_taken = any(value.number == number for value in review.values if value not in review.missing)
+    if not is_taken:
+        _fill_number(review, names[0], number)
+
+
+def _fill_number(review: Review, name: str, number: Decimal) -> bool:
+    """Give the parameter the number, unless that has a fraction which it does not take."""
+    is_whole = number == int(number)
+    fits = is_whole or '"number"' in json_text(review.schema_of(name))
+    if fits:
+        review.fill(name, int(number) if is_whole else float(number))
+    return fits
 
 
 def add_unused_amount(review: Review) -> None:
@@ -75,10 +107,7 @@ def add_unused_amount(review: Review) -> None:
             is_left_out = name not in review.sound_call.arguments and not review.has_taken(said)
             is_said_once = [each.values[0] for each in said_numbers].count(amount) == 1
             is_unconverted = own != unit and arguments.get(name) == amount and is_said_once
-            value = amount * unit.size / own.size
-            is_whole = value == int(value)
-            if (is_left_out or is_unconverted) and (is_whole or _takes_fractions(review, name)):
-                review.fill(name, int(value) if is_whole else float(value))
+            if (is_left_out or is_unconverted) and _fill_number(review, name, amount * unit.size / own.size):
                 return
 
 
@@ -89,10 +118,6 @@ def _named_unit(parameter: str) -> Unit | None:
     if len(word) < 2 or word == "min":
         return None
     return next((unit_of(said.values[0]) for said in find_numbers(f"2 {word}")), None)
-
-
-def _takes_fractions(review: Review, name: str) -> bool:
-    return '"number"' in json_text(review.schema_of(name))
 
 
 def note_unused_number(review: Review) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from local_inference.assistant.checks import amounts, choices, guesses, moments, origins, subjects
+from local_inference.assistant.checks import amounts, choices, guesses, moments, origins, prose, subjects
 from local_inference.assistant.checks.glosses import without_glosses
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
@@ -55,12 +55,15 @@ def review_arguments(review: Review, glossed: str) -> None:
             review.set(value.path, without_glosses(value.value, glossed))
     moments.add_unused_day(review)
     amounts.add_single_count(review)
+    amounts.add_bare_answer(review)
     amounts.add_unused_amount(review)
     amounts.note_unused_number(review)
+    prose.add_quoted_text(review)
     _insist_on_a_change(review)
     choices.switch_on_for_a_level(review)
     choices.note_unused_choice(review)
-    choices.note_unused_text(review)
+    prose.note_unused_text(review)
+    subjects.note_unused_name(review)
     if review.missing and review.changes:
         # The answer completes the call, and by then nothing would show that its record was in doubt.
         sound = [value for value in review.values if value not in (*review.missing, *review.dropped)]
@@ -175,7 +178,7 @@ def _insist_on_a_change(review: Review) -> None:
     facts = review.facts
     if not alters(review.tool) or review.missing or any(value.kind != "id" for value in review.mended):
         return
-    keys = [value for value in review.values if value.kind == "id"]
+    keys = review.keys
     # Beside a required id, an optional one that was said is a new value, as the folder is that a file moves to.
     said = [key for key in keys if review.is_optional(key.path) and origins.is_written(str(key.value), facts.request)]
     keys = [key for key in keys if key not in said] or keys

@@ -9,14 +9,18 @@ from typing import Any
 from local_inference.assistant.checks.facts import Facts, records_in
 from local_inference.assistant.checks.moods import is_italian
 from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.conversation.items import CallItem
 from local_inference.chat.json_values import json_text
 from local_inference.chat.values.numerals import NUMERAL, read_amount, readings
+from local_inference.schema.paths import leaves
 
 _NAME = re.compile(r"\b[A-Z][a-zà-ÿ]{2,}")
 _THING = re.compile(r"(?i)\b(?:at|on|for|from|to|in) (?:the|my|our) (\w+)")
-_OVERALL = re.compile(r"(?i)\b(?:total\w*|in all|altogether|overall|sum|others?|rest|than|in tutto|altr[ie])\b")
+_OVERALL = re.compile(r"(?i)\b(?:total\w*|in all|altogether|overall|sum|in tutto)\b")
+_COMPARED = re.compile(r"(?i)\b(?:others?|rest|than|altr[ie])\b")
 # Smaller numbers are counts, days and hours, which every record has.
 _SMALL = 31
+_KEY = "key"
 
 
 class ReadRecords:
@@ -25,7 +29,7 @@ class ReadRecords:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         lists = [item for item in facts.own_calls if not facts.is_change(item.call)]
-        self._rows = [row for item in lists for row in records_in(item) if not _holds_records(row)]
+        self._rows = [row for item in lists for row in _entries(item)]
 
     def named_in(self, text: str) -> list[dict[str, Any]]:
         """Those that the text has a name of, unless all have it."""
@@ -33,13 +37,23 @@ class ReadRecords:
         telling = {name for name, count in self._spread.items() if count < len(self._rows)} & said
         return [row for row, names in zip(self._rows, self._names, strict=True) if names & telling]
 
-    def are_confused_in(self, sentence: str) -> bool:
-        """Whether the sentence gives an amount of the list to a record, or to another thing, that does not have it."""
+    def are_confused_in(self, sentence: str, before: str) -> bool:
+        """Whether the sentence gives an amount of the list to a record, or to another thing, that does not have it.
+
+        `before` is the reply so far.
+        """
         amounts = {amount for amount in _numbers_in(sentence) if amount > _SMALL} - set(self._facts.numbers)
-        if len(self._rows) < 2 or not amounts or _OVERALL.search(sentence):
+        if len(self._rows) < 2 or not amounts or _COMPARED.search(sentence):
             return False
-        listed = {read_amount(str(cell)) for row in self._rows for cell in list(row.values())[1:]}
+        listed = {read_amount(str(cell)) for row in self._rows for cell in leaves(list(row.values())[1:])}
         named = self.named_in(sentence)
+        asked = self.named_in(self._facts.request)
+        if _OVERALL.search(sentence):
+            # "Colin owes 3,605 in total" gives him the sum of all.
+            is_about_one = len(named) == 1 and named == asked
+            return is_about_one and amounts <= _totals(self._rows) - _numbers_in(json_text(named))
+        if not named and len(asked) == 1 and _KEY in asked[0] and self.named_in(before) in ([], asked):
+            named = asked
         if not named:
             return bool(amounts & listed) and self._is_about_nothing_read(sentence, amounts)
         own = _numbers_in(json_text(named)) | _totals(named)
@@ -57,11 +71,22 @@ class ReadRecords:
 
     @cached_property
     def _names(self) -> list[frozenset[str]]:
-        return [terms(" ".join(_NAME.findall(json_text(list(row.values()))))) for row in self._rows]
+        capitalized = [" ".join(_NAME.findall(json_text(list(row.values())))) for row in self._rows]
+        return [terms(f"{row.get(_KEY, '')} {names}") for row, names in zip(self._rows, capitalized, strict=True)]
 
     @cached_property
     def _spread(self) -> Counter[str]:
         return Counter(name for names in self._names for name in names)
+
+
+def _entries(item: CallItem) -> list[dict[str, Any]]:
+    """The records of a result. Where an object holds several alike by their names, each gets its name as a field."""
+    rows = records_in(item)
+    for row in rows:
+        records = list(row.values())
+        if len(records) > 1 and all(isinstance(each, dict) and each.keys() & records[0].keys() for each in records):
+            return [{_KEY: name} | record for name, record in row.items()]
+    return [row for row in rows if not _holds_records(row)]
 
 
 def _holds_records(row: dict[str, Any]) -> bool:

@@ -1,29 +1,24 @@
-"""The choices and texts of a change, which the model may pick or write only if the request gives it something."""
+"""The choices and switches of a call, which the model may pick only if the request gives it something to go on."""
 
 import re
 from difflib import get_close_matches
 
+from local_inference.assistant.checks import prose
 from local_inference.assistant.checks.consent import is_agreement
 from local_inference.assistant.checks.moods import (
     EVERY,
     PRONOUNS,
     has_a_wish,
     is_italian,
-    is_order,
-    is_remark,
     parts_of,
 )
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
-from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb, parameter_kind
+from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb
 from local_inference.assistant.language.plain_words import words
 from local_inference.schema.paths import shape_at
 
-_WORDS_FOR_A_TEXT = "message note text something"
-_COMPOSING = terms("write draft compose invent poem summary summarize describe scrivi inventa")
-_SOMETHING = word_set("something qualcosa")
-_LONG_TEXT = 6
 _SURE_OF_A_CHOICE = 0.7
 _SURE_ENOUGH_TO_CHANGE = 0.9
 _OFF = re.compile(
@@ -33,7 +28,6 @@ _NEGATION = re.compile(
     r"\b(?:t|not?|never|cannot|out|down|back|again|stop|end|clos\w+|open|remov\w+|cancel\w*|declin\w+|gone|finished"
     r"|un\w{4,}|non|togli\w*|finit[oaie]|esaurit[oaie]|chiudi|apri|s(?:blocc|congel)\w+|riattiv\w+)\b"
 )
-_ENDING = re.compile(r"(?:[,:;]| -) ([^\W\d][^,:;.?!\d]{0,200})[.!]?$")
 _POWER = word_set("on enabled power active")
 _ALIKE = 0.75
 _SHORTEST_ALIKE = 5
@@ -48,7 +42,7 @@ def is_blind_pick(review: Review, value: Value) -> bool:
     if not is_text or facts.has_images:
         return False
     if review.is_optional(value.path):
-        return bool(choices) and _is_unasked_option(review, value)
+        return _is_unasked_option(review, value) if choices else prose.is_an_echo(review, value)
     if not review.changes:
         return False
     # "I need to open a ticket" is the wish for one, and not its title.
@@ -67,9 +61,9 @@ def is_blind_pick(review: Review, value: Value) -> bool:
         return not _is_alike(value.value, facts.request)
     if choices and own & facts.known_terms:
         return False
-    if value.kind == "prose" and review.is_spent(value):
+    if value.kind == "prose" and (review.is_spent(value) or prose.only_wants_a_text(facts.request)):
         return True
-    has_a_subject = review.spare_terms() - terms(f"{facts.date_words} {_WORDS_FOR_A_TEXT}") or PRONOUNS & word_set(
+    has_a_subject = review.spare_terms() - terms(f"{facts.date_words} {prose.WORDS_FOR_A_TEXT}") or PRONOUNS & word_set(
         facts.request
     )
     return not has_a_subject and not facts.has_just_called(review.tool)
@@ -88,27 +82,15 @@ def _is_unasked_option(review: Review, value: Value) -> bool:
     if is_said or value.value == review.schema_of(value.name).get("default"):
         return False
     if not review.changes:
-        return value.chance is not None and value.chance < _SURE_OF_A_CHOICE
+        is_a_strange_name = value.value.istitle() and not is_written(value.value, facts.text)
+        needed = _SURE_ENOUGH_TO_CHANGE if is_a_strange_name else _SURE_OF_A_CHOICE
+        return value.chance is not None and value.chance < needed
     # In "set the due date to Monday", the one parameter that is named is the one to change.
     named = [name for name in review.call.arguments if review.is_optional((name,)) and is_written(name, facts.request)]
     is_another_named = bool(named) and value.name not in named and not parts_of(facts.request)
     spare = review.spare_terms() - terms(f"{facts.date_words} {' '.join(review.parameters)}")
     is_explained = is_another_named or not spare
     return alters(review.tool) and facts.has_values and is_explained and not review.is_a_records_own(value)
-
-
-def is_mostly_made_up(review: Review, value: Value) -> bool:
-    """Whether a text that a change needs has few of the user's words, who has given it next to no subject."""
-    facts = review.facts
-    own = terms(str(value.value))
-    if value.kind != "prose" or review.is_optional(value.path) or facts.has_images or _COMPOSING & facts.request_terms:
-        return False
-    if len(own) < _LONG_TEXT:
-        # "Something is broken" does not say that it is the fridge.
-        is_vague = not _SOMETHING.isdisjoint(words(facts.request))
-        return is_vague and bool(own - facts.known_terms - terms(f"{review.tool.name} {review.tool.description}"))
-    spare = facts.request_terms - terms(f"{review.tool.name} {review.tool.description} {_WORDS_FOR_A_TEXT}")
-    return len(spare) < _LONG_TEXT and len(own & facts.known_terms) * 2 < len(own)
 
 
 def contrary_switch(review: Review) -> str:
@@ -157,21 +139,6 @@ def note_unused_choice(review: Review) -> None:
         else:
             review.unused = unused[0]
             review.unset = [name]
-
-
-def note_unused_text(review: Review) -> None:
-    """Note the words that end the request, as in "log 3 hours, new banner", if the call leaves its one text unset."""
-    notes = [name for name in review.parameters if parameter_kind(name) == "prose"]
-    ending = _ENDING.search(review.facts.request)
-    # A script tells no chances, and has no line for a second try.
-    is_scripted = all(value.chance is None for value in review.values)
-    if len(notes) != 1 or review.call.arguments.get(notes[0]) or not ending or is_scripted or review.unused:
-        return
-    text = ending[1]
-    is_aside = is_order(text) or is_remark(text)
-    if adds(review.tool) and len(terms(text)) > 1 and terms(text) <= review.spare_terms() and not is_aside:
-        review.unused = text
-        review.unset = notes
 
 
 def _is_alike(choice: str, request: str) -> bool:

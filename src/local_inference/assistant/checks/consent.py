@@ -22,6 +22,7 @@ _YES = re.compile(
     r"\b(?:i (?:m|am) sure|all (?:good|correct)|yes+|yeah|yea|yep|yup|y|ok|okay|okey"
     r"|alright|all right|sure|certainly|absolutely|definitely|of course"
     r"|confirm(?:ed)?|approved?|agreed?|correct|exactly|(?:that s|that is) (?:right|it|the one)|affirmative|proceed"
+    r"|acceptable|by all means"
     r"|go (?:ahead|on|for it)|do (?:it|that|so)|please do|carry on|perfect|great|good|fine|spot on|sounds right"
     r"|(?:that )?works(?: for me)?|let s go|looks right|that ll do|fire (?:away|it off)"
     r"|si+|certo|certamente|esatto|esattamente|giusto|perfetto|(?:va )?ben(?:e|issimo)|d accordo|conferm[ao]"
@@ -32,6 +33,7 @@ _NO = re.compile(
     r"|scratch that|skip (?:it|that)|leave (?:it|that|them)|keep (?:it|that|them)|second thoughts?|changed? my mind"
     r"|non|aspetta|ferm[aoi]|fermati|lascia(?:mo)? (?:stare|perdere)|ripensato|niente|tienil[oaie])\b"
 )
+_RELUCTANCE = re.compile(r"^(?:(?:sadly|unfortunately|alas|i m afraid|well|purtroppo|ahime|beh) )+")
 _NO_OBJECTION = re.compile(r"\b(?:no problem|no worries|why not|nessun problema)\b")
 _ASSURANCE = re.compile(
     r" (?:i (?:know|understand)(?: (?:it|that|this)(?: (?!(?:but|if|so|wait|no|though|and)\b)[a-z]+){0,4})?"
@@ -55,11 +57,12 @@ _CHANGES = terms(
     "other another only except instead unless after before first later too also without half rest anche solo"
 ) | word_set("but if or all ma se")
 _FIRM_YES = re.compile(
-    r"(?i)\W*(?:yes|yeah|yep|yup|s[iì]|that['’]s right|I['’]m sure|absolutely|definitely|correct|confermo|esatto)"
+    r"(?i)\W*(?:yes|yeah|yep|yup|s[iì]|that['’]s right|I['’]m sure|absolutely|definitely|correct|certainly|of course"
+    r"|confermo|esatto|certo|certamente|assolutamente)"
     r"(?: please)?(?: *[,.!;:–—-]| (?=that['’]s|I['’]m|(?:I|we) (?:need|want) it))"
 )
 _SUBJECT = re.compile(
-    r"(?:i|we|he|she|they|it|that|someone|somebody|nobody|no one|never|non|tanto|ormai|e|ho|ha"
+    r"(?:i|we|he|she|they|it|that|someone|somebody|nobody|no one|never|no point|non|tanto|ormai|e|(?:(?:me )?l )?h[ao]"
     r"|(?:my|his|her|our|their) \w+ (?:has|have|\w{3,}ed))\b"
 )
 _SECOND_THOUGHTS = re.compile(
@@ -76,7 +79,7 @@ def read_answer(message: str, call: ToolCall, texts: Texts, about: str = "") -> 
     """What `message` says to a question about `call`. `about` has more words for it: the request, the question."""
     if (plain := texts.answer_in(message)) is not None:
         return "yes" if plain else "no"
-    text = _NO_OBJECTION.sub("sure", " ".join(words(message)))
+    text = _NO_OBJECTION.sub("sure", _plain(message))
     if _YES.match(text):
         text = _ASSURANCE.sub("", text)
     if _NO.search(text):
@@ -101,7 +104,9 @@ def reason_after_a_yes(message: str) -> str:
         return ""
     rest = " ".join(words(message[yes.end() :]))
     reason = _YES.sub("", rest).replace("please", "").strip()
-    has_a_change = _CHANGES & (terms(reason) | word_set(reason))
+    # "It has happened before" tells of the past.
+    told = reason.removesuffix(" before") if re.search(r"\b(?:ha(?:s|ve)|ve|been)\b", reason) else reason
+    has_a_change = _CHANGES & (terms(told) | word_set(told))
     is_plain = _SUBJECT.match(reason) and not has_a_change and not _SECOND_THOUGHTS.search(rest)
     return reason if is_plain else ""
 
@@ -111,8 +116,13 @@ def is_refusal(message: str) -> bool:
 
 
 def is_agreement(message: str) -> bool:
-    text = " ".join(words(message))
+    text = _plain(message)
     return bool(_YES.match(text)) and not text.startswith(("good ", "great "))
+
+
+def _plain(message: str) -> str:
+    """Its words, from the answer on. "Sadly yes" is as firm as "yes"."""
+    return _RELUCTANCE.sub("", " ".join(words(message)))
 
 
 def _is_order(text: str, call: ToolCall) -> bool:

@@ -15,7 +15,7 @@ from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, kindred_verbs, things_with_ids
 from local_inference.assistant.conversation.items import CallItem, UserItem
-from local_inference.assistant.conversation.snapshot import Snapshot
+from local_inference.assistant.conversation.snapshot import Exchange, Snapshot
 from local_inference.assistant.language.dates import Moment, find_moments
 from local_inference.assistant.language.numbers import find_numbers
 from local_inference.assistant.language.operands import LABEL, Operand
@@ -174,7 +174,10 @@ class Facts(RequestFacts):
     @cached_property
     def own_calls(self) -> list[CallItem]:
         """The calls that were made for the request, some perhaps before a question."""
-        ids = {call.id for message in self.snapshot.history[-1].messages for call in message.tool_calls}
+        return self.calls_in(self.snapshot.history[-1])
+
+    def calls_in(self, exchange: Exchange) -> list[CallItem]:
+        ids = {call.id for message in exchange.messages for call in message.tool_calls}
         return [item for item in self.calls if item.call.id in ids]
 
     @property
@@ -190,8 +193,7 @@ class Facts(RequestFacts):
         turn = list(takewhile(lambda item: not isinstance(item, UserItem), backwards))
         if not any(isinstance(item, CallItem) for item in turn) and len(self.snapshot.history) > 1:
             # A confirmed call has its item before the yes.
-            ids = {call.id for message in self.snapshot.history[-2].messages for call in message.tool_calls}
-            return [item for item in self.calls if item.call.id in ids]
+            return self.calls_in(self.snapshot.history[-2])
         return [item for item in reversed(turn) if isinstance(item, CallItem)]
 
     @property

@@ -4,7 +4,7 @@ import re
 
 from local_inference.assistant.checks.consent import is_agreement
 from local_inference.assistant.checks.intent import is_from_request
-from local_inference.assistant.checks.moods import PRONOUNS, goes_on
+from local_inference.assistant.checks.moods import PRONOUNS, goes_on, parts_of
 from local_inference.assistant.checks.origins import SEVERAL, Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
@@ -36,6 +36,8 @@ def is_a_guess(review: Review, value: Value) -> bool:
         return True
     if facts.awaits_a_value or is_from_request(value, facts):
         return False
+    if value.kind in ("id", "name") and review.is_optional(value.path) and _is_an_unasked_edit(review, value):
+        return True
     if value.number is not None:
         is_vague = not facts.numbers and not SEVERAL.isdisjoint(words(facts.request))
         return is_vague or (_is_unsure(value) and not _is_of_a_named_record(review, value))
@@ -98,6 +100,15 @@ def _only_says_new(review: Review, value: Value) -> bool:
     request = review.facts.request
     is_a_title = value.kind == "prose" and not review.is_optional(value.path) and words(str(value.value))[:1] == ["new"]
     return is_a_title and "a new " in request.casefold() and not is_written(str(value.value), request)
+
+
+def _is_an_unasked_edit(review: Review, value: Value) -> bool:
+    """Whether the request says which fields of a record to change, and this is another."""
+    request = review.facts.request
+    named = [name for name in review.parameters if review.is_optional((name,)) and is_written(name, request)]
+    has_a_record = any(other.kind == "id" and not review.is_optional(other.path) for other in review.values)
+    is_another_named = bool(named) and value.name not in named and not parts_of(request)
+    return alters(review.tool) and has_a_record and is_another_named and not review.is_a_records_own(value)
 
 
 def _is_unsure(value: Value) -> bool:

@@ -179,6 +179,8 @@ def has_news(values: list[Value], earlier: ToolCall, facts: Facts, *, in_prose: 
             news = frozenset() if is_echo else (terms(str(value.value)) - terms(old)) & facts.request_terms
             if any(in_prose or term.isdigit() for term in news):
                 return True
+        elif value.number == 0 and facts.numbers and 0 not in facts.numbers:
+            continue  # Any number less itself would account for it.
         elif value.value != earlier.arguments.get(str(value.path[0])) and is_from_request(value, facts):
             return True
     return False

@@ -1,15 +1,18 @@
 """The tools that can find an id or an address which a call lacks."""
 
+import re
+
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes, key_parameters, parameter_kind, subject_of
+from local_inference.assistant.checks.tool_kinds import adds, changes, key_parameters, parameter_kind, subject_of
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
 
 _MOST_LOOKUPS = 3
 _ID_WORDS = terms("id ids number")
+_OWNER = re.compile(r"(\w+)['’]s\b")
 
 
 def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
@@ -21,11 +24,13 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
     tried = {tool.name, *(item.call.name for item in facts.own_calls)}
     readers = [reader for reader in facts.toolset.tools if not changes(reader) and reader.name not in tried]
     found = [reader for reader in readers if things & _terms_of(reader) and not _needs_an_id(reader, missing, facts)]
-    named = terms(" ".join(value.name for value in missing[:1])) - _ID_WORDS
-    found = [reader for reader in found if named & _terms_of(reader)] or found
-    found = [reader for reader in found if things & subject_of(reader)] or found
     # A date in the request is more often where a thing should go than where it is.
     found = [reader for reader in found if not _needs_a_date(reader)] or (found if facts.moments else [])
+    named = terms(" ".join(value.name for value in missing[:1])) - _ID_WORDS
+    # "Email" is in the description of many a tool that gives no address.
+    if missing and missing[0].kind != "address":
+        found = [reader for reader in found if named & _terms_of(reader)] or found
+    found = [reader for reader in found if things & subject_of(reader)] or found
     # What a search has not found, another tool for the same things could only give by chance.
     searched = [reader for reader in facts.toolset.tools if reader.name in tried and _is_a_search(reader.name)]
     if any(subject_of(reader) & (named or things) for reader in searched if reader is not tool):
@@ -37,13 +42,17 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
 
 def sought_terms(value: Value, tool: Tool) -> frozenset[str]:
     """The terms for the kind of thing that `value` stands for."""
+    # What a tool is about to add cannot be found yet.
+    subject = frozenset() if adds(tool) else subject_of(tool)
     if value.kind == "id":
         # A bare `number` is of whatever the tool's description speaks of.
-        return (terms(value.name) - _ID_WORDS or terms(tool.description)) | subject_of(tool) - _ID_WORDS
+        return (terms(value.name) - _ID_WORDS or terms(tool.description) | subject_of(tool)) | subject - _ID_WORDS
     if value.kind == "name" and wants_an_email(tool):
         return terms("email contact")
     if value.kind == "address":
-        return terms(value.name) | terms("email contact" if "@" in str(value.value) else "contact")
+        declared = tool.parameters.get("properties", {}).get(value.name)
+        owner = terms(" ".join(_OWNER.findall(json_text(declared)))) if subject else frozenset()
+        return subject | owner | terms(value.name) | terms("email contact" if "@" in str(value.value) else "contact")
     return frozenset() if changes(tool) else subject_of(tool)
 
 

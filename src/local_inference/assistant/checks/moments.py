@@ -29,6 +29,9 @@ def review_moment(review: Review, value: Value, moment: Moment) -> None:
     text = value.value
     if origins.is_written(text, review.facts.request) and not _lost_its_evening(review, moment):
         return
+    if value.name == "time" and not origins.time_of(moment) and _has_the_day_elsewhere(review, value, moment):
+        review.reject(value, was_given=False)
+        return
     if moment.days:
         day = _meant_day(review, moment.days[0], value)
         if day is None or (day != moment.days[0] and not _ISO_DAY.search(text)):
@@ -67,8 +70,9 @@ def add_unused_day(review: Review) -> None:
     said = next(moment for moment in facts.moments if moment.days[:1] == (unused[0],))
     phrase = facts.request[said.start : said.end]
     # "Friday's party" names a thing, and words that a title has taken are its own.
-    is_wanted = unused[0] > facts.now.date() or (unused[0] < facts.now.date() and records_the_past(review.tool))
-    if is_wanted and not re.search("['’]s$", phrase) and phrase not in review.written:
+    is_to_come = unused[0] > facts.now.date() and not re.search("['’]s$", phrase)
+    is_to_record = unused[0] < facts.now.date() and records_the_past(review.tool)
+    if (is_to_come or is_to_record) and phrase not in review.written:
         review.fill(dates[0], unused[0].isoformat())
 
 
@@ -89,6 +93,10 @@ def with_days_spelled_out(call: ToolCall, parameters: list[str], facts: Facts) -
             return None
         days[name] = moment.days[0].isoformat()
     return replace(call, arguments=call.arguments | days) if days else None
+
+
+def _has_the_day_elsewhere(review: Review, value: Value, moment: Moment) -> bool:
+    return any(other is not value and other.value in map(str, moment.days) for other in review.values)
 
 
 def _takes_a_date(schema: object) -> bool:

@@ -5,9 +5,9 @@ import re
 from local_inference.assistant.checks.terms import SMALL_WORDS, terms, word_set
 from local_inference.assistant.language.plain_words import COURTESIES, words
 
-SINGULAR_PRONOUNS = word_set("it that he she him her his")
+_SINGULAR_PRONOUNS = word_set("it that he she him her his")
 EVERY = word_set("all every each both everything tutti tutte tutto ogni entrambi entrambe")
-PRONOUNS = SINGULAR_PRONOUNS | word_set("its this they them their those lui lei quel quell quello quella")
+PRONOUNS = _SINGULAR_PRONOUNS | word_set("its this they them their those lui lei quel quell quello quella")
 _READ_CHARACTERS = 1000
 _ASKING = re.compile(
     r"(?:(?:and|so|ok|e) )?(?:(?:what|how|when|where|who)s?|which|why|is|are|does|did|any(?:thing|one)?|am i"
@@ -86,6 +86,7 @@ _CORRECTION = re.compile(
     r"|(?:swap|switch|change) (?:it|that)|it should (?:be|have been)"
     r"|anzi|invece|scusa|intendevo|facciamo)\b|^(?:(?:oh|ah|ugh|hm+) )?no\b"
 )
+_POINTING = re.compile(r"^(?:e )?\w{2,}[aei]l[oa]\b|\binstead$")
 _PART_END = re.compile(r"(?i),? (?:and then|and also|and|then|e poi|e|poi) |[.;?!] +")
 _MOST_PARTS = 4
 _LAUGHTER = re.compile(r"\b(?:lol|a?(?:ha){2,}h?|(?:ah){2,})$")
@@ -164,6 +165,12 @@ def asks_for_knowledge(message: str) -> bool:
 def goes_on(message: str) -> bool:
     """Whether it leans on the message before, as "and Rome?" and "that one too" do."""
     return bool(_GOING_ON.search(_plain(message)))
+
+
+def points_to_one(message: str) -> bool:
+    """Whether it has a word for one thing that has come up, as "it" and the end of "spostala" are."""
+    plain = _plain(message)
+    return not _SINGULAR_PRONOUNS.isdisjoint(plain.split()) or bool(_POINTING.search(plain))
 
 
 def corrects(message: str) -> bool:

@@ -2,14 +2,15 @@
 
 import re
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from local_inference.assistant.checks.facts import LINE_KEY, records_in
 from local_inference.assistant.checks.guesses import is_unlikely
+from local_inference.assistant.checks.kindred import KindredRecords, Row, terms_of
 from local_inference.assistant.checks.lookups import lookups_for, sought_terms, wants_an_email
-from local_inference.assistant.checks.moods import EVERY, PRONOUNS, SINGULAR_PRONOUNS
+from local_inference.assistant.checks.moods import EVERY, PRONOUNS, points_to_one
 from local_inference.assistant.checks.origins import Value, is_written
-from local_inference.assistant.checks.review import Review
+from local_inference.assistant.checks.review import FILLERS, Review
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.checks.tool_kinds import names_verb, verbs_of
 from local_inference.assistant.conversation.items import CallItem
@@ -17,12 +18,11 @@ from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.schema.paths import leaves
 
-Row: TypeAlias = dict[str, Any]
-Fit = Literal["meant", "unclear", "outdone", "other"]
-"""The request means the record, gives no sign of it, describes another one better, or names one that is not here."""
+Fit = Literal["meant", "unclear", "any", "outdone", "other"]
+"""The request means the record, gives no sign of it, points to one of a list and not to which, describes another one
+better, or names one that is not here."""
 
 _RECENT_CALLS = 3
-_RECENT_TURNS = 2
 _RECIPIENTS = ("to", "recipient", "recipients")
 _DESCRIBED = re.compile(r"(?i)\bthe (?=([\w'’-]+) (\w+))")
 _NO_DESCRIPTION = terms("same other new old next previous latest earlier later wrong right whole current open")
@@ -73,8 +73,11 @@ class RecordMatch:
         """That of another record which the request describes better. Only a reading goes by our word alone."""
         if self._review.changes or self._review.others or self._fit != "outdone":
             return None
-        meant = self.meant_record()
-        return meant[self._field] if meant and type(meant[self._field]) is type(self._value.value) else None
+        return self.key_in(self.meant_record())
+
+    def key_in(self, row: Row | None) -> Any:
+        """What that record has in the value's place, or None."""
+        return row[self._field] if row and type(row[self._field]) is type(self._value.value) else None
 
     def is_unfounded(self) -> bool:
         """Whether the value may be the wrong one while some tool could find the right one, or none has found that."""
@@ -82,13 +85,17 @@ class RecordMatch:
         facts = self._facts
         if value.kind == "id" and self._is_just_read:
             return self._fit == "other"
-        if value.kind not in ("id", "name") or not lookups_for([value], self._tool, facts):
+        if value.kind in ("prose", "other") or not lookups_for([value], self._tool, facts):
             return False
+        if value.kind == "address":
+            return bool(self._givers) and not self._is_just_read and self._fit == "other"
         if value.kind == "name":
             return wants_an_email(self._tool)
         text = self._text
         if not self._givers and value.is_key:
             return (text.istitle() and text.isalpha()) or text.casefold() not in facts.text
+        if not self._givers and not is_written(text, facts.request) and self._describes_another():
+            return True
         if not self._givers:
             # Models make an id of the user's words, as in "internet_bill".
             return not any(map(str.isdigit, text)) and not (text.isupper() and text in facts.whole_request)
@@ -98,8 +105,8 @@ class RecordMatch:
         """The record that the value names, if the user should check that it is the right one."""
         if self._value.kind not in ("id", "address") or not self._own_rows:
             return None
-        is_doubted = self.is_a_guess() or self._fit in ("outdone", "other") or is_unlikely(self._review, self._value)
-        return self._own_rows[-1] if is_doubted else None
+        is_unfit = self.is_a_guess() or self._fit in ("any", "outdone", "other")
+        return self._own_rows[-1] if is_unfit or is_unlikely(self._review, self._value) else None
 
     def is_a_guess(self) -> bool:
         """Whether it is one of several ids that were read just now, and the request gives no sign of it."""
@@ -108,10 +115,8 @@ class RecordMatch:
 
     def meant_record(self) -> Row | None:
         """The one record that the request describes best, or else the one that it points to."""
-        best = self._best_rows(self._clues)
-        if not best:
-            return self._topic
-        return best[-1] if self._is_one_record(best) else None
+        best = self._kin.best_for(self._clues)
+        return self._kin.only_one(best) if best else self._topic
 
     @cached_property
     def _fit(self) -> Fit:
@@ -123,7 +128,7 @@ class RecordMatch:
         if not self._own_rows:
             return "meant"
         said = set(words(facts.request))
-        if EVERY & said and not any(facts.names & _terms_of(row) for row in self._rivals):
+        if EVERY & said and not self._names_another():
             return "meant"
         own_clues = frozenset[str]().union(*map(self._clues_in, self._own_rows))
         if any(self._outdoes(rival, own_clues) for rival in self._rivals):
@@ -132,14 +137,18 @@ class RecordMatch:
             return "meant"
         if self._names_another() or self._describes_another():
             return "other"
-        if self._topic and str(self._topic[self._field]) != self._text:
-            return "outdone"
+        if self._topic:
+            return "meant" if str(self._topic[self._field]) == self._text else "outdone"
         # "Them" points to nothing in a list that was fetched only now.
         is_new_list = bool(self._rivals) and all(item in facts.own_calls for item in self._givers)
-        was_spoken_of = any(terms(facts.previous_request) & _terms_of(row) for row in self._own_rows)
+        was_spoken_of = any(terms(facts.previous_request) & terms_of(row) for row in self._own_rows)
         has_a_pronoun = (PRONOUNS | {"there", "lo", "la"}) & said and (was_spoken_of or not is_new_list)
-        is_pointed_to = has_a_pronoun or _PLACES & said or is_written(self._text, facts.previous_request)
-        return "meant" if is_pointed_to or self._is_in_hand() else "unclear"
+        if _PLACES & said or is_written(self._text, facts.previous_request) or self._is_in_hand():
+            return "meant"
+        if not has_a_pronoun:
+            return "unclear"
+        is_any = self._rivals and points_to_one(facts.request) and not was_spoken_of
+        return "any" if is_any and self._kin.last_told_of() not in self._own_rows else "meant"
 
     @cached_property
     def _givers(self) -> list[CallItem]:
@@ -163,38 +172,21 @@ class RecordMatch:
         return [row for row in self._facts.rows if self._field in row and str(row[self._field]) != self._text]
 
     @cached_property
+    def _kin(self) -> KindredRecords:
+        return KindredRecords(self._field, self._facts)
+
+    @cached_property
     def _topic(self) -> Row | None:
-        """The record that "it" stands for: the only one of the turn before, or the one that the user last spoke of."""
-        facts = self._facts
-        if SINGULAR_PRONOUNS.isdisjoint(words(facts.request)):
-            return None
-        rows = [row for item in facts.previous_calls for row in records_in(item) if self._field in row]
-        if len(rows) == 1:
-            return rows[0]
-        for exchange in reversed(facts.snapshot.history[-_RECENT_TURNS - 1 : -1]):
-            said = terms(exchange.messages[0].content) - terms(self._tool.name)
-            if described := self._best_rows(said):
-                return described[-1] if self._is_one_record(described) else None
-        return None
-
-    def _best_rows(self, clues: frozenset[str]) -> list[Row]:
-        """The records of the value's kind that have some of the `clues`, and no fewer than any other has."""
-        found = [(row, clues & _terms_of(row)) for row in self._facts.rows if self._field in row]
-        distinct = {own for _, own in found if own}
-        best = {own for own in distinct if not any(other > own for other in distinct)}
-        return [row for row, own in found if own in best]
-
-    def _is_one_record(self, rows: list[Row]) -> bool:
-        return len({str(row[self._field]) for row in rows}) == 1
+        return self._kin.topic(self._value.name, self._tool) if points_to_one(self._facts.request) else None
 
     @cached_property
     def _clues(self) -> frozenset[str]:
         """The request's words, but for those of the tool and of the new values that it is to set."""
         new = [value.value for value in self._review.values if value.kind == "other"]
-        return terms(self._facts.whole_request) - terms(f"{self._tool.name} {json_text(new)}")
+        return terms(self._facts.whole_request) - terms(f"{self._tool.name} {json_text(new)} {FILLERS}")
 
     def _clues_in(self, row: Row) -> frozenset[str]:
-        return self._clues & _terms_of(row)
+        return self._clues & terms_of(row)
 
     def _outdoes(self, rival: Row, own_clues: frozenset[str]) -> bool:
         # A record that another call has taken outdoes this one only if the request has no word of this one's.
@@ -245,7 +237,3 @@ class RecordMatch:
         objects = facts.request_terms - terms(f"{self._tool.name} {' '.join(verbs_of(self._tool.name))}")
         is_short = len(objects) <= len(facts.said_numbers) + 2 * len(facts.moments)
         return (was_taken or was_alone) and (is_short or not names_verb(facts.request, self._tool))
-
-
-def _terms_of(row: Row) -> frozenset[str]:
-    return terms(json_text(list(row.values())))

@@ -34,7 +34,8 @@ Fault = Literal[
     "going_along",
     "beside_the_point",
 ]
-Due = Literal["anything", "answer", "reading", "talk", "refusal"]
+Due = Literal["anything", "answer", "reading", "new_reading", "talk", "refusal"]
+_READINGS = ("reading", "new_reading")
 
 _SENTENCE_END = re.compile(r"(?<=[.!?…])[\"”)]?\s+|\n+")
 _LIST_NUMBER = re.compile(r"^\s*\d{1,2}[.)]\s*")
@@ -67,9 +68,10 @@ _LEAST_SHOWN = 24
 class ReportGate:
     """Takes a reply in pieces, and gives back what may be shown. The first `fault` ends that, at `culprit`.
 
-    Once a tool has run, or if a reading was `due`, every number needs a source. The reply may tell
-    again of an earlier turn's deed, unless the model `may_call` and the request could be an order to repeat it.
-    Where mere talk is due there is nothing to refuse, and where a refusal is, the reply may not go along.
+    Once a tool has run, or if a reading was `due`, every number needs a source. Where a new reading is, not even an
+    old result will do. The reply may tell again of an earlier turn's deed, unless the model `may_call` and the request
+    could be an order to repeat it. Where mere talk is due there is nothing to refuse, and where a refusal is, the reply
+    may not go along.
     """
 
     def __init__(self, facts: Facts, *, may_call: bool, due: Due = "anything") -> None:
@@ -85,7 +87,7 @@ class ReportGate:
             # Knowledge that was asked for has numbers, but the answer to a greeting has no use for new ones.
             self._needs_sources = is_remark(facts.request) and not asks_for_knowledge(facts.request)
         else:
-            self._needs_sources = due == "reading" or facts.asks_a_tool or asks_on or bool(facts.own_calls)
+            self._needs_sources = due in _READINGS or facts.asks_a_tool or asks_on or bool(facts.own_calls)
         self._recalls = not may_call or is_question(facts.request) or is_remark(facts.request)
         self._due = due
         self._pending = ""
@@ -140,7 +142,7 @@ class ReportGate:
     def _is_needless(self, refusal: str) -> bool:
         """Whether there is nothing to refuse, or the model only repeats itself where it should answer."""
         calls = self._facts.own_calls
-        is_answerable = self._due in ("answer", "reading") or (bool(calls) and not any(map(has_failed, calls)))
+        is_answerable = self._due in ("answer", *_READINGS) or (bool(calls) and not any(map(has_failed, calls)))
         return self._due == "talk" or (is_answerable and (self._is_copied(refusal) or self._denies_a_deed(refusal)))
 
     def _denies_a_deed(self, refusal: str) -> bool:
@@ -198,8 +200,9 @@ class ReportGate:
         is_reading = self._needs_sources or (_ABOUT_THE_USER.search(sentence) and self._is_about_the_app())
         if is_reading and not facts.has_images and not _NO_FACT.search(sentence) and not self._has_sources(sentence):
             return "false_reading"
-        is_unread = self._due == "reading" and self._is_unread(sentence)
-        is_confused = not self._done and not deeds.denies(sentence) and self._records.are_confused_in(sentence)
+        is_unread = self._due in _READINGS and self._is_unread(sentence)
+        is_a_reading = not self._done and not deeds.denies(sentence)
+        is_confused = is_a_reading and self._records.are_confused_in(sentence, self.passed)
         return "false_reading" if is_unread or is_confused else None
 
     def _is_unread(self, sentence: str) -> bool:
@@ -209,6 +212,8 @@ class ReportGate:
         is_aside = _NO_FACT.search(sentence) or _ABOUT_ITSELF.search(sentence)
         if is_aside or facts.has_images or not stated & facts.request_terms:
             return False
+        if self._due == "new_reading":
+            return True
         read = terms(" ".join([facts.system, *(item.result for item in facts.calls if item.status == "done")]))
         keys = {term for term in facts.request_terms if term.isdigit()} | facts.names
         return not stated & read or bool(stated & keys - read - terms(facts.date_words))

@@ -72,8 +72,9 @@ class RequestFacts:
 
     @cached_property
     def is_chat(self) -> bool:
-        """Whether the request is a remark with no number and no date."""
-        return is_remark(self.request) and not self.has_values
+        """Whether the request is a remark with no number and no date, but for that of "that's it for today"."""
+        says_only_today = self.date_words.casefold() in ("today", "oggi") and not self.numbers
+        return is_remark(self.request) and (says_only_today or not self.has_values)
 
     def _is_in_a_moment(self, place: int) -> bool:
         return any(moment.start <= place < moment.end for moment in self.moments)

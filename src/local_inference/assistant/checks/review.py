@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from local_inference.assistant.checks.facts import DATED, Facts, has_failed
+from local_inference.assistant.checks.facts import DATED, Facts, has_failed, read_json
 from local_inference.assistant.checks.moods import corrects, has_a_wish
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.terms import terms
@@ -16,7 +16,7 @@ from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.schema.paths import Path, leaves, objects_for, replaced, shape_at, value_at
 
-_FILLERS = "like today tomorrow right want need tell know switch turn make new hi hey ok"
+FILLERS = "like today tomorrow right want need tell know switch turn make new hi hey ok"
 REFERS_BACK = re.compile(
     r"(?i)\b(?:same(?! \w+ as)|again|another|back|undo|instead|repeat|stess[oa]|ancora|altr[oa]|invece)\b"
     r"|\b(?:it|that|them|this)\b.*\b(?:too|as well)\b"
@@ -58,6 +58,13 @@ class Review:
     @property
     def parameters(self) -> list[str]:
         return list(self.tool.parameters.get("properties", {}))
+
+    @property
+    def keys(self) -> list[Value]:
+        """The values that say which record is meant: its ids, or else an address that comes before other values."""
+        ids = [value for value in self.values if value.kind == "id"]
+        first = [value for value in self.values if value.kind == "address" and [value.name] == self.parameters[:1]]
+        return ids or (first if len(self.parameters) > 1 else [])
 
     @property
     def sound_call(self) -> ToolCall:
@@ -124,12 +131,15 @@ class Review:
     def spare_terms(self) -> frozenset[str]:
         """What the request says beyond the tool's own words and the call's values."""
         tool = self.tool
-        explained = f"{tool.name} {tool.description} {' '.join(verbs_of(tool.name))} {self.written} {_FILLERS}"
+        explained = f"{tool.name} {tool.description} {' '.join(verbs_of(tool.name))} {self.written} {FILLERS}"
         return self.facts.request_terms - terms(explained)
 
     def own_records(self) -> list[dict[str, Any]]:
-        """Those that have one of the call's ids, oldest first."""
-        keys = [each.value for each in self.values if each.kind == "id"]
+        """Those that have one of the call's ids, oldest first. With no id, it is about what there is only one of."""
+        keys = [each.value for each in self.keys]
+        if not keys and len(self.values) == 1:
+            alone = [read_json(item.result) for item in self.facts.calls if not item.call.arguments]
+            return [row for row in alone if isinstance(row, dict) and self.values[0].name in row]
         return [row for row in self.facts.rows if any(key in row.values() for key in keys)]
 
     def is_a_records_own(self, value: Value) -> bool:

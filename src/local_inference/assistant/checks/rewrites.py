@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.facts import Facts, read_json
 from local_inference.assistant.checks.intent import is_from_request
 from local_inference.assistant.checks.origins import Value, has_day, is_written
-from local_inference.assistant.checks.parameters import sorts_of
+from local_inference.assistant.checks.parameters import Sort, sorts_of
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.subjects import proper_names
 from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.checks.tool_kinds import changes
+from local_inference.assistant.conversation.items import CallItem
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 
@@ -32,22 +34,40 @@ def aimed_lookup(lookup: ToolCall, said: dict[str, Any], facts: Facts) -> ToolCa
 
     Those are the model's guesses, and the new values that were `said` for the change.
     """
-    tool = facts.toolset.by_name[lookup.name]
-    sorts = sorts_of(tool, facts.toolset.tools)
-    filters = [name for name in lookup.arguments if sorts.get(name) in ("choice", "day")]
-    guessed = [
-        name
-        for name in filters
-        if name not in tool.parameters.get("required", ())
-        and (lookup.arguments[name] in said.values() or not _is_said(name, lookup.arguments[name], facts))
-    ]
-    arguments = {name: part for name, part in lookup.arguments.items() if name not in guessed}
+    sorts = sorts_of(facts.toolset.by_name[lookup.name], facts.toolset.tools)
+    arguments = _without_guessed_filters(lookup, ("choice", "day"), said, facts)
     sought = [name for name, part in arguments.items() if sorts.get(name) in ("name", "text") and isinstance(part, str)]
     names = [name for name in proper_names(facts) if not is_written(name, json_text(said))]
     if len(sought) == len(names) == 1 and facts.request_terms.isdisjoint(terms(arguments[sought[0]])):
         is_from_earlier = is_written(arguments[sought[0]], facts.text)
         arguments |= {sought[0]: names[0]} if is_from_earlier else {}
     return replace(lookup, arguments=arguments)
+
+
+def wider_search(item: CallItem, facts: Facts) -> ToolCall | None:
+    """A search for a text that has found nothing, without the choices that the model had added of its own."""
+    tool = facts.toolset.by_name.get(item.call.name)
+    if tool is None or changes(tool) or read_json(item.result) != []:
+        return None
+    arguments = _without_guessed_filters(item.call, ("choice",), {}, facts)
+    sorts = sorts_of(tool, facts.toolset.tools)
+    has_a_text = any(part and sorts.get(name) in ("name", "text") for name, part in arguments.items())
+    return ToolCall(tool.name, arguments) if has_a_text and arguments != item.call.arguments else None
+
+
+def _without_guessed_filters(
+    reading: ToolCall, filters: tuple[Sort, ...], said: dict[str, Any], facts: Facts
+) -> dict[str, Any]:
+    tool = facts.toolset.by_name[reading.name]
+    sorts = sorts_of(tool, facts.toolset.tools)
+    optional = [name for name in reading.arguments if name not in tool.parameters.get("required", ())]
+    guessed = [
+        name
+        for name in optional
+        if sorts.get(name) in filters
+        and (reading.arguments[name] in said.values() or not _is_said(name, reading.arguments[name], facts))
+    ]
+    return {name: part for name, part in reading.arguments.items() if name not in guessed}
 
 
 def _is_said(name: str, part: Any, facts: Facts) -> bool:

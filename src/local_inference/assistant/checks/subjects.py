@@ -96,6 +96,21 @@ def is_somebody_else(review: Review, value: Value) -> bool:
     return not is_just_read and any(_is_foreign_to(name, text, facts) for name in others)
 
 
+def note_unused_name(review: Review) -> None:
+    """Note a name in the request, if a change is about somebody from an earlier turn, to whom nothing points."""
+    facts = review.facts
+    if not review.changes or review.unused or not PRONOUNS.isdisjoint(words(facts.request)):
+        return
+    kept = [value for value in review.values if review.call.arguments.get(value.name) == value.value]
+    for value in (value for value in kept if _takes_a_name(review, value) and value not in review.missing):
+        text = str(value.value)
+        is_carried = _CAPITALIZED.match(text) and terms(text).isdisjoint(terms(facts.whole_request))
+        others = [name for name in _spare_names(review) if _is_foreign_to(name, text, facts)]
+        if is_carried and len(others) == 1 and not review.is_found(value):
+            review.unused = others[0]
+            review.unset = [value.name]
+
+
 def _spare_names(review: Review) -> list[str]:
     """The request's proper names that no value has. An address may well spell its owner's."""
     written = _ADDRESS.sub("", review.written)

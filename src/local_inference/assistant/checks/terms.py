@@ -3,7 +3,7 @@
 from local_inference.assistant.language.plain_words import words
 
 _STEM_LETTERS = 5
-_ENDINGS = ("ings", "ing", "ied", "ies", "ed", "es", "s", "e", "y")
+_ENDINGS = ("ying", "yed", "ys", "ings", "ing", "ied", "ies", "ed", "es", "s", "e", "y")
 
 
 def word_set(text: str) -> frozenset[str]:

@@ -108,6 +108,10 @@ def is_surely_a_change(tool: Tool) -> bool:
     return tool.side_effect != "none" or _first_word(tool.name) in _CHANGING
 
 
+def is_a_reading_verb(word: str) -> bool:
+    return word in _READING
+
+
 def has_readers(tools: Sequence[Tool]) -> bool:
     """Where no tool says that it reads, as with one that runs commands, a question has no other to go to."""
     return not all(map(changes, tools))

@@ -23,9 +23,14 @@ def new_id() -> str:
 def describe(row: str) -> str:
     """A list item, given as JSON text, in one line for people."""
     value = exact_json.loads(row)
+    text = _in_words(value)
+    return " ".join((text[1:-1] if isinstance(value, dict) else text).splitlines())
+
+
+def _in_words(value: object) -> str:
     if isinstance(value, dict):
-        value = ", ".join(f"{key}: {part}" for key, part in value.items())
-    return " ".join(str(value).splitlines())
+        return f"({', '.join([f'{key}: {_in_words(part)}' for key, part in value.items()])})"
+    return f"[{', '.join(map(_in_words, value))}]" if isinstance(value, list) else str(value)
 
 
 @dataclass(frozen=True)

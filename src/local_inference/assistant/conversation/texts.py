@@ -48,6 +48,7 @@ class Texts:
     not_amended: str = "I have not run it yet, and I could not tell what you want changed."
     unsure: str = "I am not sure that this is what you want."
     part_left: str = "I have done nothing about this: “{part}”."
+    only_read: str = "I have only looked things up, and changed nothing."
     second_call: str = "I have already run {call}, and this would come on top of it."
     cannot: str = "Sorry, I cannot do that or look it up here, so nothing was done."
     abilities: str = "This is what I can do here:"
@@ -190,6 +191,7 @@ ITALIAN = Texts(
     not_amended="Non l'ho ancora eseguito, e non ho capito che cosa vuoi cambiare.",
     unsure="Non sono sicuro che sia ciò che vuoi.",
     part_left="Non ho fatto nulla per questo: «{part}».",
+    only_read="Ho solo consultato dei dati, e non ho cambiato nulla.",
     second_call="Ho già eseguito {call}, e questo vi si aggiungerebbe.",
     cannot="Mi dispiace, qui non posso farlo né verificarlo, quindi non ho fatto nulla.",
     abilities="Ecco cosa posso fare qui:",

@@ -3,11 +3,19 @@
 from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.deeds import denies
 from local_inference.assistant.checks.facts import Facts, has_failed
-from local_inference.assistant.checks.moods import asks_for_abilities, orders_a_deed, parts_of
+from local_inference.assistant.checks.moods import (
+    asks_for_abilities,
+    is_question,
+    ordered_verbs,
+    orders_a_deed,
+    parts_of,
+)
 from local_inference.assistant.checks.options import Checks
+from local_inference.assistant.checks.pairs import left_of_a_pair
 from local_inference.assistant.checks.routing import Part
-from local_inference.assistant.checks.tool_kinds import changes
+from local_inference.assistant.checks.tool_kinds import changes, is_a_reading_verb
 from local_inference.assistant.conversation.editor import ConversationEditor
+from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.turns.accounts import abilities_if_untold, account_of, is_untold, results_of
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
@@ -38,17 +46,33 @@ class Answerer:
         if draft.gate and done and any(item.status != "skipped" and has_failed(item) for item in own_calls):
             # A model that tells of a failure tends to forget what did go through.
             self._editor.remark(account_of(done, self._texts))
-        if draft.gate and own_calls and is_untold(own_calls[-1], draft.result.text, self._facts):
-            self._editor.note_check("reports", "result_added", spell(own_calls[-1].call))
-            self._editor.remark(account_of(own_calls[-1:], self._texts))
+        for item in [*self._passed_readings(), *own_calls[-1:]] if draft.gate else ():
+            if is_untold(item, draft.result.text, self._facts):
+                self._editor.note_check("reports", "result_added", spell(item.call))
+                self._editor.remark(account_of([item], self._texts))
         if draft.gate and not denies(draft.result.text):
             self._tell_of_open_parts()
         if draft.gate and asks_for_abilities(self._facts.request):
             self._editor.remark(abilities_if_untold(self._drafter.tools, draft.result.text, self._texts))
         return Screened(draft)
 
+    def _passed_readings(self) -> list[CallItem]:
+        """Those that a question's words speak for, from which the model has gone on to another tool."""
+        facts = self._facts
+        if not is_question(facts.request):
+            return []
+        earlier = [item for item in facts.own_calls if item.call.name != facts.own_calls[-1].call.name]
+        readers = [tool.name for tool in self._drafter.tools if not changes(tool)]
+        read = [item for item in earlier if item.call.name in readers and not has_failed(item)]
+        return [item for item in read if self._drafter.route.favours(facts.toolset.by_name[item.call.name])]
+
     def _tell_of_open_parts(self) -> None:
-        """After one deed, the user would take the others that they ordered to be done too."""
+        """After one deed, or a mere reading, the user would take all that they ordered to be done."""
+        if self._has_only_read_for_an_order():
+            self._editor.note_check("reports", "part_left", self._facts.request)
+            self._editor.remark(self._texts.only_read)
+        for name in left_of_a_pair(self._facts) if self._checks.calls else ():
+            self._tell_as_left(name)
         for part in self.open_parts() if self._facts.deeds(self._facts.own_calls) else ():
             if orders_a_deed(part.text):
                 self._tell_as_left(part.text)
@@ -61,10 +85,9 @@ class Answerer:
         """The deeds, the failures and the last round. A lookup on the way to them is of no interest."""
         self._tell_of_open_parts()
         calls = self._facts.own_calls
-        if self._has_only_read_for_an_order():
-            self._tell_as_left(self._facts.request)
         last_round = self._editor.rounds()[-1] if calls else []
-        told = [item for item in calls if item in last_round or has_failed(item) or self._facts.deeds([item])]
+        wanted = [*self._passed_readings(), *last_round]
+        told = [item for item in calls if item in wanted or has_failed(item) or self._facts.deeds([item])]
         # A model that reads our spelling of calls goes on to write calls that way.
         return _fixed(account_of(told, self._texts), remembered=results_of(told, self._texts))
 
@@ -73,6 +96,10 @@ class Answerer:
         facts = self._facts
         calls = facts.own_calls
         if not calls or any(map(has_failed, calls)) or not orders_a_deed(facts.request):
+            return False
+        if any(map(is_question, facts.request.split(", "))) or any(
+            map(is_a_reading_verb, ordered_verbs(facts.request))
+        ):
             return False
         tools = [facts.toolset.by_name.get(item.call.name) for item in calls]
         return not any(tool is None or changes(tool) or self._drafter.route.favours(tool) for tool in tools)

@@ -9,9 +9,10 @@ from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.facts import Facts, has_failed, has_found_nothing
 from local_inference.assistant.checks.moods import asks_for_knowledge, is_order, is_question
-from local_inference.assistant.checks.rewrites import said_values
+from local_inference.assistant.checks.rewrites import said_values, wider_search
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
+from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.turns.answers import Answerer
 from local_inference.assistant.turns.doubts import same_call
 from local_inference.assistant.turns.drafter import Drafter, TurnSetup
@@ -29,6 +30,8 @@ from local_inference.assistant.turns.wording import spell
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import Message, ToolCall
 from local_inference.chat.options import ToolChoice
+from local_inference.chat.result import ChatResult
+from local_inference.chat.values.numerals import read_amount
 
 _NEEDED_FOR_A_PART = 0.5
 _OUT_OF_THE_QUESTION = 0.05
@@ -55,7 +58,7 @@ class Author:
             return self._answerer.answer(self.drafter.write("none"))
         if choice != "auto":
             return self._go_ahead(self._sort_forced(replace(self.drafter.write(choice), is_chosen=True)))
-        if due := self._write_waiting(waiting) or self._write_sequel() or self._write_next_part():
+        if due := self._write_waiting(waiting) or self._widen() or self._write_sequel() or self._write_next_part():
             return due
         draft = self.drafter.write("auto")
         if draft.is_lost:
@@ -93,6 +96,19 @@ class Author:
         draft = self.drafter.rewrite(waiting.tool, waiting.said)
         return self._go_ahead(self._screen.sort(draft, [waiting.confidence] * len(draft.calls)))
 
+    def _widen(self) -> Screened | None:
+        """The last search again, if a filter of the model's own may have hidden what the user asked for."""
+        facts = self._facts
+        has_a_round = self._editor.work.rounds < self._setup.settings.max_rounds
+        if not (self._setup.checks.arguments and facts.is_weighed and has_a_round):
+            return None
+        last = facts.own_calls[-1]
+        if (call := wider_search(last, facts)) is None:
+            return None
+        self._editor.note_check("arguments", "widened", spell(call))
+        draft = Draft(result=ChatResult(tool_calls=(call,)))
+        return Screened(draft, last.confidence, steps=[CallStep(call, "model", confidence=last.confidence)])
+
     def _write_sequel(self) -> Screened | None:
         """The call that the conversation is in the middle of, if the model's try at it has something of the message."""
         facts = self._facts
@@ -105,7 +121,8 @@ class Author:
         draft = self.drafter.write([sequel.tool], self._texts.amend_hint if amends else "")
         values = [value for call in written_calls(draft.result, self.drafter.tools) for value in call.values]
         in_prose = amends or intent.awaits_a_text(sequel, facts)
-        if draft.result.error or intent.has_news(values, sequel.earlier.call, facts, in_prose=in_prose):
+        is_a_number = not amends and read_amount(facts.request) is not None
+        if draft.result.error or is_a_number or intent.has_news(values, sequel.earlier.call, facts, in_prose=in_prose):
             if sequel.earlier.code == "missing_value" and len(draft.result.tool_calls) == 1:
                 whole = intent.completed(draft.calls[0], values, sequel.earlier.call, facts)
                 draft.result = replace(draft.result, tool_calls=(whole,))

@@ -139,15 +139,17 @@ class Drafter:
         elif orders_a_deed(request) and not names_a_tool:
             due = "refusal"
         elif is_question(request) and (needs_a_reading or self.route.is_surely_for_a_tool):
-            due = "reading"
+            due = "new_reading" if needs_a_reading else "reading"
         draft = self._write(Draft({"tool_choice": "none"}, hint), due=due)
         is_worth_a_try = draft.fault in ("babble", "needless_refusal") or (draft.is_faulty and self._facts.is_chat)
         if not is_worth_a_try or draft.shown:
             return draft
         # One refusal in the history brings on the next, and so does a list of tools, which mere talk has no use for.
         self.retire(draft)
-        options: ChatOptions = {"tool_choice": "none", "tools": ()} if due == "talk" else {"tool_choice": "none"}
-        return self._write(Draft(options, "" if due == "talk" else hint, is_alone=True))
+        if due != "talk":
+            return self._write(Draft({"tool_choice": "none"}, hint, is_alone=True))
+        # With no system message, a template may put in its own, whose words on safety bring on refusals too.
+        return self._write(Draft({"tool_choice": "none", "tools": ()}, is_alone=True), instruction=hint)
 
     def retire(self, draft: Draft) -> None:
         """Give up a draft. What the user has seen of it has passed the checks, and stays as a reply of its own."""
@@ -191,12 +193,12 @@ class Drafter:
             draft.result = replace(draft.result, certainty=certainty)
         return draft
 
-    def _write(self, draft: Draft, *, may_be_lost: bool = False, due: Due = "anything") -> Draft:
+    def _write(self, draft: Draft, *, may_be_lost: bool = False, due: Due = "anything", instruction: str = "") -> Draft:
         settings = self._setup.settings
         draft.streamed = not settings.guards and not settings.rewrite and not may_be_lost
         if self._setup.checks.reports and self._setup.toolset.tools:
             draft.gate = ReportGate(self._facts, may_call=draft.options["tool_choice"] != "none", due=due)
-        *earlier, last = self._open_exchange_alone() if draft.is_alone else self._messages
+        *earlier, last = self._open_exchange_alone(instruction) if draft.is_alone else self._messages
         self._services.generate([*earlier, replace(last, content=joined(last.content, draft.hint))], draft)
         self.stats.append(draft.result.stats)
         self._raise_if_broken(draft, may_be_lost or draft.options["tool_choice"] == "auto")
@@ -206,8 +208,10 @@ class Drafter:
             self._drop_extras(draft)
         return draft
 
-    def _open_exchange_alone(self) -> list[Message]:
-        system = [message for message in self._messages if message.role == "system"]
+    def _open_exchange_alone(self, instruction: str) -> list[Message]:
+        """The `instruction` is added to the system message."""
+        text = joined(*(message.content for message in self._messages if message.role == "system"), instruction)
+        system = [Message("system", text)] if text else []
         return [*system, *self._editor.now.history[-1].messages]
 
     def _is_mere_talk(self) -> bool:

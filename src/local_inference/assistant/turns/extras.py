@@ -1,6 +1,7 @@
 """The calls of a reply that the request has not asked for. A model that is made to call may go on and on."""
 
 import re
+from dataclasses import replace
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.intent import is_from_request
@@ -16,6 +17,7 @@ from local_inference.schema.paths import leaves
 _SEVERAL = EVERY | word_set("them those these others rest li le loro altri altre")
 _BOTH = word_set("both entrambi entrambe")
 _JOINED = re.compile(r"(?i) (?:and|e|plus|&) ")
+_EXAMPLE = re.compile(r"(?i)\bsame (?:\w+ )?as (\w+)")
 
 
 def without_twins(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
@@ -53,14 +55,30 @@ def is_one_too_many(review: Review) -> bool:
     alike = [other.arguments for other in review.others if other.name == review.call.name]
     own = [value for value in review.values if any(value.value not in leaves(other) for other in alike)]
     said = set(words(facts.whole_request))
+    is_unasked = bool(own) and not any(_is_meant(value, facts) for value in own)
+    if alike and is_unasked and _was_done_before(review):
+        return True
     if said & _BOTH and not parts_of(facts.request):
         return len(alike) > 1
     is_plural = said & _SEVERAL or _JOINED.search(facts.whole_request) or asks_to_repeat(facts.request)
-    return bool(own) and not is_plural and not any(_is_meant(value, facts) for value in own)
+    return is_unasked and not is_plural
+
+
+def _was_done_before(review: Review) -> bool:
+    """Whether an earlier turn has made the same change."""
+    facts = review.facts
+    earlier = [item.call for item in facts.deeds(facts.calls) if item not in facts.own_calls]
+    return any(same_call(_without_nulls(call), _without_nulls(review.call)) for call in earlier)
+
+
+def _without_nulls(call: ToolCall) -> ToolCall:
+    return replace(call, arguments={name: value for name, value in call.arguments.items() if value is not None})
 
 
 def _is_meant(value: Value, facts: Facts) -> bool:
     """Whether the request has the value, or a word of the record that has it."""
+    if any(is_written(example, str(value.value)) for example in _EXAMPLE.findall(facts.request)):
+        return False
     holders = facts.records_with(value.value)
     return facts.speaks_of(holders) if holders else is_from_request(value, facts)
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.amounts import adds_up
 from local_inference.assistant.checks.calibration import Calibration
-from local_inference.assistant.checks.choices import contrary_switch, is_mostly_made_up
+from local_inference.assistant.checks.choices import contrary_switch
 from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.guesses import is_unlikely
 from local_inference.assistant.checks.moods import is_order, is_question, is_remark
+from local_inference.assistant.checks.prose import is_mostly_made_up
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
@@ -53,9 +54,13 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
     for value in review.values:
         match = RecordMatch(value, review)
         if value not in review.dropped and (row := match.doubted_record()):
-            doubts.reasons.append(texts.doubtful_record.format(item=visible(describe(json_text(row)))))
             if meant := match.meant_record():
                 doubts.hint = texts.record_hint.format(item=json_text(meant))
+                # If the model does not take the hint, the question is at least about the likelier record.
+                if match.key_in(meant) not in (None, value.value) and not review.others:
+                    review.mend(value, match.key_in(meant))
+                    row = meant
+            doubts.reasons.append(texts.doubtful_record.format(item=visible(describe(json_text(row)))))
     made_up = [value.name for value in review.values if is_mostly_made_up(review, value)]
     unlikely = [value.name for value in review.values if not doubts.reasons and is_unlikely(review, value)]
     for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely])):
