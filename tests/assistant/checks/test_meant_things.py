@@ -168,7 +168,7 @@ def test_an_address_is_looked_up_among_those_whose_address_it_is(checked, choir)
     move = call("move_singer", email="lund@example.org", group="juniors")
     assistant = checked(move, call("find_singers", query="Zed"), "Nobody.", tools=choir)
     assistant.send("Move Zed to the juniors")
-    grammar = assistant.engine.requests[1].grammar.source(str)
+    grammar = assistant.engine.requests[1].grammar.source({})
     assert "find_singers" in grammar
     assert "list_concerts" not in grammar
 

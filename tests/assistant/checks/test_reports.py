@@ -234,4 +234,4 @@ def test_a_number_about_our_own_affairs_needs_a_source(checked):
 def test_an_order_that_only_led_to_a_reading_is_told_as_not_done(checked):
     listing = ToolCall("list_visits", {})
     outcome = checked(listing, "I have booked your taxi.", listing).send("Call me a taxi")
-    assert outcome.reply.endswith(ENGLISH.part_left.format(part="Call me a taxi"))
+    assert outcome.reply.endswith(ENGLISH.only_read)

@@ -97,9 +97,8 @@ class Answerer:
         calls = facts.own_calls
         if not calls or any(map(has_failed, calls)) or not orders_a_deed(facts.request):
             return False
-        if any(map(is_question, facts.request.split(", "))) or any(
-            map(is_a_reading_verb, ordered_verbs(facts.request))
-        ):
+        asks_too = any(map(is_question, facts.request.split(", ")))
+        if asks_too or any(map(is_a_reading_verb, ordered_verbs(facts.request))):
             return False
         tools = [facts.toolset.by_name.get(item.call.name) for item in calls]
         return not any(tool is None or changes(tool) or self._drafter.route.favours(tool) for tool in tools)
