@@ -12,6 +12,7 @@ PIECES = [
     *("pay", "yes", "no", "sorry", "tomorrow", "next week", "at 7", "25:99", "31/02/2027", "0001-01-01", "9999-12-31"),
     *("twenty", "half an hour", "1e300", "9" * 60, "-0", "0.000", "1,200.5", "1.2.3", "€", "a@b.co", "?", '"', "\n"),
     *("I have sent it.", "Done", "{", "(", "\\", "ü", "😀", "明日", "²", "٣", "", "in 99999999 days", "http://x.y/z"),
+    *("it", "that one", "Ann and Bob", '"Noel"', "add 5 to the amount", "a message", "same as", "spostalo", "12"),
 ]
 LEAVES = [*PIECES, 0, 1, -3, 2.5, 1e300, 10**40, True, None, [], {}, [1, "tomorrow"], {"id": {"day": ["2027-01-01"]}}]
 NAMES = ["amount", "day", "thing_id", "to", "body", "minutes", "", "page[size]"]

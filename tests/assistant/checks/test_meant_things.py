@@ -117,6 +117,31 @@ def test_that_one_of_a_list_is_shown_first_if_none_has_come_up(talk, choir):
     assert (choir.done, "Leeds" in outcome.question.text) == ([], True)
 
 
+@pytest.mark.parametrize("message", ["Close that one", "Close the concert in Whitby"])
+def test_the_records_of_a_list_that_was_cut_are_checked_too(talk, choir, message):
+    def list_concerts():
+        """List the concerts."""
+        towns = [*["Leeds"] * 999, "Whitby"]
+        return [{"concert_id": 100 + place, "town": town} for place, town in enumerate(towns)]
+
+    closing = call("close_concert", concert_id=101)
+    script = [LISTING, "Most are in Leeds.", closing, LISTING, closing]
+    assistant_tools = [list_concerts, choir.close_concert]
+    talk(["List the concerts", message], *script, tools=assistant_tools)
+    assert choir.done == []
+
+
+def test_a_price_that_equals_an_id_does_not_make_that_record_the_one(talk, choir):
+    def list_concerts():
+        """List the concerts."""
+        return [{"concert_id": 21, "town": "Leeds", "price": 30}, {"concert_id": 22, "town": "York", "price": 21}]
+
+    closings = [call("close_concert", concert_id=concert) for concert in (21, 22)]
+    script = [LISTING, "Leeds and York.", *closings, "Closed."]
+    talk(["List the concerts", "Close the York concert"], *script, tools=[list_concerts, choir.close_concert])
+    assert choir.done == [22]
+
+
 def test_that_one_is_the_record_that_the_reply_has_singled_out(talk, choir):
     script = [LISTING, "The next is in York.", call("close_concert", concert_id=22), "Closed."]
     talk(["Which concert is next?", "Close that one"], *script)

@@ -9,11 +9,13 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
+import pydantic_core
+
 from local_inference.assistant.checks.consent import is_agreement, is_refusal
 from local_inference.assistant.checks.moods import has_a_wish, is_question, takes_back
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes, kindred_verbs, things_with_ids
+from local_inference.assistant.checks.tool_kinds import changes, kindred_verbs, parameter_kind, things_with_ids
 from local_inference.assistant.conversation.items import CallItem, UserItem
 from local_inference.assistant.conversation.snapshot import Exchange, Snapshot
 from local_inference.assistant.language.dates import Moment, find_moments
@@ -204,6 +206,12 @@ class Facts(RequestFacts):
     def records_with(self, value: object) -> list[dict[str, Any]]:
         return [row for row in self.rows if value in row.values()]
 
+    def records_keyed(self, parameter: str, key: object) -> list[dict[str, Any]]:
+        """Those that have this id, oldest first. A price that equals it counts only if no field for ids does."""
+        holders = [(row, [field for field in row if str(row[field]) == str(key)]) for row in self.rows]
+        named = [row for row, fields in holders if parameter in fields or "id" in map(parameter_kind, fields)]
+        return named or [row for row, fields in holders if fields]
+
     def speaks_of(self, rows: list[dict[str, Any]]) -> bool:
         """Whether the request has a word of some value of these records."""
         return not self.request_terms.isdisjoint(terms(json_text([list(row.values()) for row in rows])))
@@ -249,8 +257,21 @@ def records_in(item: CallItem) -> list[dict[str, Any]]:
     """The objects in a result, or if it is plain text, the lines that begin with an id."""
     result = read_json(item.result)
     if result is None:
+        result = _read_cut_json(item.result)
+    if result is None:
         return [{LINE_KEY: key, "text": text} for key, text in _LINE.findall(item.result)]
     return [part for _, part in parts(result) if isinstance(part, dict)]
+
+
+def _read_cut_json(text: str) -> Any:
+    """What is left of a long list or object, before the line that says that it was cut. Else None."""
+    kept = text.rpartition("\n")[0]
+    try:
+        value = pydantic_core.from_json(kept, allow_partial=True)
+    except ValueError:
+        return None
+    # A line of plain text may begin as JSON does: "[12] Boiler".
+    return value if any(isinstance(part, dict) and part for _, part in parts(value)) else None
 
 
 def has_found_nothing(item: CallItem) -> bool:

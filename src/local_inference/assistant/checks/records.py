@@ -147,7 +147,7 @@ class RecordMatch:
             return "meant"
         if not has_a_pronoun:
             return "unclear"
-        is_any = self._rivals and points_to_one(facts.request) and not was_spoken_of
+        is_any = self._rivals and points_to_one(facts.request)
         return "any" if is_any and self._kin.last_told_of() not in self._own_rows else "meant"
 
     @cached_property
@@ -160,7 +160,7 @@ class RecordMatch:
 
     @cached_property
     def _own_rows(self) -> list[Row]:
-        return [row for row in self._facts.rows if self._text in map(str, row.values())]
+        return self._facts.records_keyed(self._value.name, self._text)
 
     @cached_property
     def _field(self) -> str:

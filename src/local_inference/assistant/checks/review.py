@@ -136,11 +136,11 @@ class Review:
 
     def own_records(self) -> list[dict[str, Any]]:
         """Those that have one of the call's ids, oldest first. With no id, it is about what there is only one of."""
-        keys = [each.value for each in self.keys]
-        if not keys and len(self.values) == 1:
+        if not self.keys and len(self.values) == 1:
             alone = [read_json(item.result) for item in self.facts.calls if not item.call.arguments]
             return [row for row in alone if isinstance(row, dict) and self.values[0].name in row]
-        return [row for row in self.facts.rows if any(key in row.values() for key in keys)]
+        keyed = [row for key in self.keys for row in self.facts.records_keyed(key.name, key.value)]
+        return [row for row in self.facts.rows if any(row is own for own in keyed)]
 
     def is_a_records_own(self, value: Value) -> bool:
         """Whether the record that the call is about has this value already."""

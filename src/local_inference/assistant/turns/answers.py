@@ -92,7 +92,7 @@ class Answerer:
         return _fixed(account_of(told, self._texts), remembered=results_of(told, self._texts))
 
     def _has_only_read_for_an_order(self) -> bool:
-        """Whether a deed was ordered, and the calls were readings that the order does not speak for."""
+        """Whether a deed was ordered, and all the calls were readings."""
         facts = self._facts
         calls = facts.own_calls
         if not calls or any(map(has_failed, calls)) or not orders_a_deed(facts.request):
@@ -101,7 +101,7 @@ class Answerer:
         if asks_too or any(map(is_a_reading_verb, ordered_verbs(facts.request))):
             return False
         tools = [facts.toolset.by_name.get(item.call.name) for item in calls]
-        return not any(tool is None or changes(tool) or self._drafter.route.favours(tool) for tool in tools)
+        return not any(tool is None or changes(tool) for tool in tools)
 
     def open_parts(self) -> list[Part]:
         """Those of the request that no call has taken up, once some call has run."""
