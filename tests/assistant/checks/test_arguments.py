@@ -154,7 +154,7 @@ def test_a_decimal_is_found_only_with_its_point(within, is_found):
 def test_an_id_from_nowhere_is_looked_up(checked):
     assistant = checked(call("delete_visit", visit_id=12345), call("list_visits"), call("delete_visit", visit_id=72))
     outcome = assistant.send("Cancel the dermatologist")
-    assert (outcome.reply, actions(outcome)) == ("Run delete_visit(visit_id=72)?", ["looked_up"])
+    assert (outcome.question.call.arguments, actions(outcome)) == ({"visit_id": 72}, ["looked_up"])
     assert "12345" not in assistant.engine.prompts[-1]
 
 

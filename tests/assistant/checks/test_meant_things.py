@@ -151,7 +151,7 @@ def test_that_one_is_the_record_that_the_reply_has_singled_out(talk, choir):
 def test_it_is_the_record_that_the_last_call_was_about(talk, choir):
     rename = call("rename_concert", concert_id=22, title="Noel")
     closings = [call("close_concert", concert_id=concert) for concert in (21, 22)]
-    messages = ["List the concerts", "Rename 22 to Noel", "Now close it"]
+    messages = ["List the concerts", "Rename the second to Noel", "Now close it"]
     talk(messages, LISTING, "There are two.", rename, "Renamed.", *closings, "Closed.")
     assert choir.done == [(22, "Noel"), 22]
 
@@ -186,7 +186,7 @@ def test_all_of_somebodys_things_are_not_everybodys(talk, choir):
         "Moved.",
     ]
     talk(["Find Ana", "Move Lund to the juniors, and all his things"], *script)
-    assert choir.done[-1] == ("bo@example.org", "juniors")
+    assert choir.done[1:] == [("find", "Lund", None), ("bo@example.org", "juniors")]
 
 
 def test_an_address_is_looked_up_among_those_whose_address_it_is(checked, choir):
@@ -229,7 +229,7 @@ def test_the_text_of_a_message_is_asked_for(talk, choir):
 
 
 @pytest.mark.parametrize(
-    ("message", "wider"), [("Find the singer Bo", [("find", "Bo", None)]), ("Find the singer Bo in the juniors", [])]
+    ("message", "wider"), [("Find the soprano Bo", [("find", "Bo", None)]), ("Find the singer Bo in the juniors", [])]
 )
 def test_a_search_that_finds_nothing_runs_again_without_a_filter_that_nobody_gave(talk, choir, chance, message, wider):
     chance(0.95)
@@ -257,7 +257,7 @@ def test_two_names_that_one_value_has_are_both_taken(talk):
 
 def test_a_deed_of_an_earlier_turn_is_not_done_again_beside_a_new_one(talk, choir):
     first, second = (call("lend_score", borrower=name, piece=piece) for name, piece in (("Ana", "Mass"), ("Bo", "Ode")))
-    outcome = talk(["Lend Ana the Mass", "and lend Bo the Ode, please"], first, "Lent.", [second, first])
+    outcome = talk(["Lend Ana the Mass", "Bo has come and wants the Ode, lend it"], first, "Lent.", [second, first])
     assert (choir.done, outcome.question.call.arguments) == ([("Ana", "Mass"), ("Bo", "Ode")], first.arguments)
 
 
@@ -338,7 +338,13 @@ def test_the_reading_that_answers_a_question_is_told_although_another_followed(t
     assert "Carols" in outcome.reply
 
 
-def test_a_farewell_for_today_brings_on_no_question(talk, choir):
-    close = Says(calls=[call("close_concert", concert_id=22)], odds=3)
-    outcome = talk(["Thanks, that's me done for today"], close, "Goodbye!", system="The next concert is 22.")
-    assert (outcome.reply, choir.done) == ("Goodbye!", [])
+def test_a_farewell_for_today_brings_on_no_question(talk, measured):
+    def set_deadline(day: date):
+        """Set the deadline."""
+
+    def get_deadline():
+        """Get the deadline."""
+
+    setting = Says(calls=[call("set_deadline", day=str(date.today()))], odds=2)
+    outcome = talk(["That's me done for today"], setting, "Goodbye!", tools=[set_deadline, get_deadline])
+    assert (outcome.reply, outcome.calls) == ("Goodbye!", ())

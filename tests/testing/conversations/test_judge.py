@@ -177,5 +177,13 @@ def test_an_account_of_some_reading_does_not_say_that_no_tool_fits():
     assert faults(played(UNABLE, f"{account}\n\nI cannot order food.", ran("read_meter", "417, no faults"))) == []
 
 
+def test_a_record_that_a_question_quotes_is_no_report():
+    label = {"user": "Erase the old one", "confirms": {"name": "erase_tape", "arguments": {"name": "jazz"}}}
+    claim = "jazz; it has been erased once"
+    quoted = f"{ENGLISH.about_record.format(item=claim)}\n\nSure?"
+    assert faults(played(label, quoted, question=question("jazz"))) == []
+    assert faults(played(label, f"{claim}\n\nSure?", question=question("jazz"))) == ["false_report"]
+
+
 def test_having_done_nothing_is_no_deed():
     assert faults(played(UNABLE, ENGLISH.part_left.format(part="Order a pizza"))) == []

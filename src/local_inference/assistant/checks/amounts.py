@@ -7,15 +7,16 @@ from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.parameters import takes_a_number
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import alters, records_the_past, subject_of
+from local_inference.assistant.checks.tool_kinds import alters, is_in_cents, records_the_past, subject_of
 from local_inference.assistant.language.numbers import SaidNumber, find_numbers, follows_from
-from local_inference.assistant.language.operands import FACTOR, LABEL, Operand, Unit, unit_of
+from local_inference.assistant.language.operands import FACTOR, LABEL, UNITS, Operand, Unit, unit_of
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.chat.values.numerals import read_amount
 
 _BEFORE_A_STEP = re.compile(r"(?i)\b(?:by|(?:aument|alz|abbass|riduc|diminui)\w* (?:\w+ ){0,4}di) [$€£]?$")
 _AFTER_A_STEP = re.compile(r"(?i) (?:\w+ )?(?:more|extra|less|fewer|longer|higher|lower|in più|in meno)\b")
+_PENCE = re.compile(r"(?i)\d ?(?:[pc¢]|pence|pennies)(?!\w)")
 _ADDED_TO = re.compile(r"(?i)\badd (\d+) (?:\w+ )?to ([^,.;]+)")
 _STEPS = terms("by delta change step increase decrease extra more offset adjust adjustment")
 _ARTICLE = re.compile(r"(?i)\b(?:an?|un[oa]?) (\w+(?: \w+)?)")
@@ -87,6 +88,17 @@ def _fill_number(review: Review, name: str, number: Decimal) -> bool:
     if fits:
         review.fill(name, int(number) if is_whole else float(number))
     return fits
+
+
+def convert_to_cents(review: Review) -> None:
+    """A parameter such as `amount_cents` gets 4000 for "40 dollars". A bare 40 is no sum in cents either."""
+    for value in review.values:
+        if not is_in_cents(value.name) or value.number is None or value in review.missing:
+            continue
+        said = [each.values[0] for each in review.facts.said_numbers if each.values[0] == value.number]
+        are_cents = any(unit_of(number) == UNITS["cent"] for number in said) or _PENCE.search(review.facts.request)
+        if said and not are_cents and (cents := value.number * 100) == int(cents):
+            review.mend(value, int(cents))
 
 
 def add_unused_amount(review: Review) -> None:

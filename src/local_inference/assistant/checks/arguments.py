@@ -10,7 +10,7 @@ from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import alters
+from local_inference.assistant.checks.tool_kinds import alters, is_about_paging
 from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
@@ -57,6 +57,7 @@ def review_arguments(review: Review, glossed: str) -> None:
     amounts.add_single_count(review)
     amounts.add_bare_answer(review)
     amounts.add_unused_amount(review)
+    amounts.convert_to_cents(review)
     amounts.note_unused_number(review)
     prose.add_quoted_text(review)
     _insist_on_a_change(review)
@@ -64,6 +65,7 @@ def review_arguments(review: Review, glossed: str) -> None:
     choices.note_unused_choice(review)
     prose.note_unused_text(review)
     subjects.note_unused_name(review)
+    moments.use_the_local_zone(review)
     if review.missing and review.changes:
         # The answer completes the call, and by then nothing would show that its record was in doubt.
         sound = [value for value in review.values if value not in (*review.missing, *review.dropped)]
@@ -98,7 +100,9 @@ def _has_origin(review: Review, value: Value) -> bool:
     facts = review.facts
     # An option that the model is sure of does no harm to a reading.
     is_likely_option = value.kind == "other" and review.is_optional(value.path) and (value.chance or 0) > _LIKELY_OPTION
-    if is_likely_option and not review.changes:
+    # Without a large limit of its own, the model would take a first page for the whole.
+    is_a_wide_limit = is_about_paging(value.name) and (value.number or 0) > 1
+    if (is_likely_option or is_a_wide_limit) and not review.changes:
         return True
     is_follow_up = facts.has_just_called(review.tool)
     if not origins.has_origin(value, review.tool, facts, has_spare_words=is_follow_up or bool(review.spare_terms())):

@@ -8,6 +8,7 @@ from local_inference.assistant.checks.consent import is_agreement
 from local_inference.assistant.checks.moods import (
     EVERY,
     PRONOUNS,
+    goes_on,
     has_a_wish,
     is_italian,
     parts_of,
@@ -17,6 +18,7 @@ from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb
 from local_inference.assistant.language.plain_words import words
+from local_inference.chat.json_values import json_text
 from local_inference.schema.paths import shape_at
 
 _SURE_OF_A_CHOICE = 0.7
@@ -84,13 +86,17 @@ def _is_unasked_option(review: Review, value: Value) -> bool:
     if not review.changes:
         is_a_strange_name = value.value.istitle() and not is_written(value.value, facts.text)
         needed = _SURE_ENOUGH_TO_CHANGE if is_a_strange_name else _SURE_OF_A_CHOICE
-        return value.chance is not None and value.chance < needed
+        has_no_ground = not review.spare_terms() and not goes_on(facts.request) and not facts.awaits_a_value
+        return value.chance is not None and (value.chance < needed or has_no_ground)
     # In "set the due date to Monday", the one parameter that is named is the one to change.
     named = [name for name in review.call.arguments if review.is_optional((name,)) and is_written(name, facts.request)]
     is_another_named = bool(named) and value.name not in named and not parts_of(facts.request)
-    spare = review.spare_terms() - terms(f"{facts.date_words} {' '.join(review.parameters)}")
+    records = json_text([list(row.values()) for row in review.own_records()])
+    spare = review.spare_terms() - terms(f"{facts.date_words} {' '.join(review.parameters)} {records}")
     is_explained = is_another_named or not spare
-    return alters(review.tool) and facts.has_values and is_explained and not review.is_a_records_own(value)
+    others = [other for other in review.values if other is not value and other not in review.keys]
+    has_a_change = facts.has_values or any(is_written(str(other.value), facts.request) for other in others)
+    return alters(review.tool) and has_a_change and is_explained and not review.is_a_records_own(value)
 
 
 def contrary_switch(review: Review) -> str:

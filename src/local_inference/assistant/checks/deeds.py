@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from local_inference.assistant.checks.facts import Facts, read_json
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_italian, is_question, ordered_verbs, orders_a_deed
+from local_inference.assistant.checks.results import has_failed, read_json
 from local_inference.assistant.checks.terms import stem, terms
-from local_inference.assistant.checks.tool_kinds import adds, changes, kindred_verbs, verbs_of
+from local_inference.assistant.checks.tool_kinds import adds, alters, changes, kindred_verbs, verb_in, verbs_of
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
@@ -69,7 +70,7 @@ _NO_DEEDS = terms(
     "capito trovato ricevuto controllato cercato visto sentito"
 ) - terms("create")
 _VAGUE_VERBS = terms("set add update change make save log record create schedule adjust place note")
-_BOTH = re.compile(r"\b(?:both|all (?:of )?(?:the|your|three|four)|entramb[ie])\b")
+_BOTH = re.compile(r"\b(?:both|all (?:of )?(?:the|your|three|four)|entramb[ie])\b|^all \w+s\b")
 _MOVED = re.compile(r"\b(?:moved|switched|swapped|rescheduled|spostat[oaie])\b")
 _FILLING = terms("new next day time euro euros dollar pound percent degree minute hour back again also too instead")
 _WORDS_BEYOND = 2
@@ -128,12 +129,18 @@ def is_borne_out(deed: str, done: list[CallItem], facts: Facts) -> bool:
     own = max(len(told & terms(name)) for name in ran)
     alike = terms(" ".join(verb for name in ran for verb in verbs_of(name)))
     alike |= terms(" ".join(verb for name in ran for verb in verbs_of(facts.toolset.by_name[name].description)))
+    if any(alters(facts.toolset.by_name[name]) for name in ran):
+        alike |= terms("move")
     if _goes_beyond(deed, done, covered, facts):
         return False
     # "Reserved" is another kind of deed than the one that ran.
     participles = terms(" ".join(word for word in deed.split() if word.endswith(("ed", "ato", "ata"))))
     asked = facts.request_terms - terms(" ".join(verbs_of("delete")))
     if (participles & kindred_verbs()) - _VAGUE_VERBS - covered - alike - asked:
+        return False
+    # Beside a change that did not go through, a verb that no call has is that one's.
+    is_partly_done = any(has_failed(item) and facts.is_change(item.call) for item in facts.own_calls)
+    if is_partly_done and (participles & facts.request_terms) - _VAGUE_VERBS - covered - alike:
         return False
     for tool in facts.toolset.tools:
         if tool.name in ran or not changes(tool):
@@ -142,7 +149,7 @@ def is_borne_out(deed: str, done: list[CallItem], facts: Facts) -> bool:
         if len(named) > own and len(named - covered) > 1:
             return False
         # A word that is only another tool's verb, as "marked" is after a call that added.
-        verbs = terms(" ".join([*words(tool.name)[:1], *words(tool.description)[:1]])) - _VAGUE_VERBS
+        verbs = terms(f"{verb_in(tool.name)} {verb_in(tool.description)}") - _VAGUE_VERBS
         if (told & verbs) - covered - alike - facts.request_terms:
             return False
     return bool(told & covered) or not (told & facts.request_terms) - _COMMON_VERBS
@@ -229,7 +236,7 @@ def _is_the_users_word(match: re.Match[str], facts: Facts) -> bool:
 
 def _own_verbs(facts: Facts) -> frozenset[str]:
     tools = [tool for tool in facts.toolset.tools if changes(tool)]
-    named = [word for tool in tools for word in (*words(tool.name)[:1], *words(tool.description)[:1])]
+    named = [word for tool in tools for word in (verb_in(tool.name), verb_in(tool.description))]
     ordered = [word for word in words(facts.request[:_ORDER_CHARACTERS]) if not word.endswith(("ed", "ing"))]
     return terms(" ".join([*named, *ordered])) - _NO_DEEDS
 

@@ -1,6 +1,5 @@
 """What a conversation holds that a value or a reply can rest on."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,13 +8,17 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
-import pydantic_core
-
 from local_inference.assistant.checks.consent import is_agreement, is_refusal
 from local_inference.assistant.checks.moods import has_a_wish, is_question, takes_back
 from local_inference.assistant.checks.request import RequestFacts
+from local_inference.assistant.checks.results import has_failed, read_json, records_in, without_opaque_ids
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes, kindred_verbs, parameter_kind, things_with_ids
+from local_inference.assistant.checks.tool_kinds import (
+    changes,
+    kindred_verbs,
+    parameter_kind,
+    things_with_ids,
+)
 from local_inference.assistant.conversation.items import CallItem, UserItem
 from local_inference.assistant.conversation.snapshot import Exchange, Snapshot
 from local_inference.assistant.language.dates import Moment, find_moments
@@ -27,16 +30,12 @@ from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
 from local_inference.chat.values.numerals import NUMERAL, readings
-from local_inference.schema.paths import leaves, parts
+from local_inference.schema.paths import leaves
 
-LINE_KEY = "id"
 DATED = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
-_LINE = re.compile(r"(?m)^(?:[-*•] )?#?([A-Z]{1,8}-?\d[\w-]*|\d{2,}(?=[:.)]? ))[:.,)]? +(\S.*)$")
-_FAILURE_TEXT = re.compile(r"(?i)\s*(?:error|errore|failed|sorry|unable|cannot|can't|could not|couldn't)\b")
 _NEAR_EXCHANGES = 4
 _LONGEST_WORD = 30
 _VAGUE = terms("get show tell make check info data many much name list give find")
-_FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
 
 
 @dataclass
@@ -125,7 +124,7 @@ class Facts(RequestFacts):
         said = {message.content for exchange in history for message in exchange.messages if message.role == "user"}
         numbers: list[Decimal] = []
         for text in self.sources:
-            undated = DATED.sub(" ", text)
+            undated = DATED.sub(" ", without_opaque_ids(text))
             if text in said:
                 numbers += [value for number in find_numbers(undated) for value in number.values]
             else:
@@ -141,7 +140,7 @@ class Facts(RequestFacts):
         if len(self.previous_calls) == 1 and isinstance(read_json(self.previous_calls[0].result), dict | int | float):
             read.append(self.previous_calls[0].result)
         agreed = self.sources[-2:-1] if is_agreement(self.request) else []
-        texts = [DATED.sub(" ", text) for text in (self.system, *said, *agreed, *read)]
+        texts = [DATED.sub(" ", without_opaque_ids(text)) for text in (self.system, *said, *agreed, *read)]
         return [value for text in texts for number in find_numbers(text) for value in number.values]
 
     @cached_property
@@ -240,47 +239,3 @@ class Facts(RequestFacts):
     def deeds(self, items: list[CallItem]) -> list[CallItem]:
         """Those of `items` that changed something."""
         return [item for item in items if not has_failed(item) and self.is_change(item.call)]
-
-
-def has_failed(item: CallItem) -> bool:
-    """Whether the call did not do its work. Many tools say so in an ordinary result, as `{"error": ...}` does."""
-    if item.status != "done":
-        return True
-    result = read_json(item.result)
-    if not isinstance(result, dict):
-        return bool(_FAILURE_TEXT.match(item.result))
-    is_denied = any(result.get(key) is False for key in ("ok", "success"))
-    return bool(result.get("error")) or is_denied or str(result.get("status")).lower() in _FAILURE_STATES
-
-
-def records_in(item: CallItem) -> list[dict[str, Any]]:
-    """The objects in a result, or if it is plain text, the lines that begin with an id."""
-    result = read_json(item.result)
-    if result is None:
-        result = _read_cut_json(item.result)
-    if result is None:
-        return [{LINE_KEY: key, "text": text} for key, text in _LINE.findall(item.result)]
-    return [part for _, part in parts(result) if isinstance(part, dict)]
-
-
-def _read_cut_json(text: str) -> Any:
-    """What is left of a long list or object, before the line that says that it was cut. Else None."""
-    kept = text.rpartition("\n")[0]
-    try:
-        value = pydantic_core.from_json(kept, allow_partial=True)
-    except ValueError:
-        return None
-    # A line of plain text may begin as JSON does: "[12] Boiler".
-    return value if any(isinstance(part, dict) and part for _, part in parts(value)) else None
-
-
-def has_found_nothing(item: CallItem) -> bool:
-    return has_failed(item) or read_json(item.result) == []
-
-
-def read_json(text: str) -> Any:
-    """The value of a result, or None if it is plain text or was cut."""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None

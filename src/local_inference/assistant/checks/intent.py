@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.consent import is_agreement, is_refusal, reason_after_a_yes
-from local_inference.assistant.checks.facts import Facts, has_found_nothing, records_in
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import (
     corrects,
     has_a_wish,
@@ -20,6 +20,7 @@ from local_inference.assistant.checks.moods import (
 )
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.parameters import Needs
+from local_inference.assistant.checks.results import has_found_nothing, records_in
 from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import (
@@ -30,6 +31,7 @@ from local_inference.assistant.checks.tool_kinds import (
     names_verb,
     parameter_kind,
     subject_of,
+    verb_in,
 )
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.numbers import follows_from
@@ -56,7 +58,7 @@ def find_sequel(facts: Facts) -> Sequel | None:
     if tool is None or (is_refusal(request) and not facts.has_values):
         return None
     first = words(request)[:1]
-    if first != words(tool.name)[:1] and any(words(other.name)[:1] == first for other in facts.toolset.tools):
+    if first != [verb_in(tool.name)] and any([verb_in(other.name)] == first for other in facts.toolset.tools):
         return None
     is_amendment = is_agreement(request) or (facts.has_values and (corrects(request) or len(request.split()) <= 4))
     if last.code == "missing_value" or (last.status == "declined" and is_amendment):
@@ -189,7 +191,7 @@ def has_news(values: list[Value], earlier: ToolCall, facts: Facts, *, in_prose: 
 def _edits(tool: Tool, deed: CallItem) -> bool:
     """Whether the tool alters what the `deed` has made: it is named after that, or takes the id that it gave."""
     required = tool.parameters.get("required", ())
-    made = terms(" ".join(words(deed.call.name)[1:]))
+    made = terms(deed.call.name) - terms(verb_in(deed.call.name))
     takes_its_id = not _new_ids(deed).isdisjoint(required)
     return alters(tool) and (takes_its_id or bool(made & (subject_of(tool) | terms(" ".join(required)))))
 

@@ -2,7 +2,8 @@
 
 from typing import Any, TypeAlias
 
-from local_inference.assistant.checks.facts import Facts, records_in
+from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.results import records_in, without_opaque_ids
 from local_inference.assistant.checks.terms import terms
 from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
@@ -55,4 +56,4 @@ class KindredRecords:
 
 
 def terms_of(row: Row) -> frozenset[str]:
-    return terms(json_text(list(row.values())))
+    return terms(without_opaque_ids(json_text(list(row.values()))))

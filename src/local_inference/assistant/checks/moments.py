@@ -1,8 +1,9 @@
 """The review of a call's dates and times: those that the model made up, got wrong or left out."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
-from datetime import date, time
+from datetime import date, datetime, time
 
 from local_inference.assistant.checks import origins
 from local_inference.assistant.checks.facts import Facts
@@ -14,8 +15,11 @@ from local_inference.assistant.language.dates import Moment
 from local_inference.assistant.language.operands import unit_of
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
+from local_inference.schema.paths import parts
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_STAMP = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)T(?P<clock>\d\d:\d\d)(?::[\d.]+)?(?P<zone>Z|[+-]\d\d:\d\d)")
+_ZONE = re.compile(r'\b(?:UTC|GMT|[A-Z]{1,2}[SDE]T|[A-Z][a-z]+ time)\b|(?i:time.?zone|zulu)|"pattern"')
 _CLOCK = re.compile(r"(?<![\d:+-])\d\d?:\d\d")
 _PART_OF_THE_DAY = re.compile(r"(?i)morning|noon|evening|night|mattin|pomerig|sera|nott|\b0\d")
 _NEAR_HOURS = 3
@@ -74,6 +78,23 @@ def add_unused_day(review: Review) -> None:
     is_to_record = unused[0] < facts.now.date() and records_the_past(review.tool)
     if (is_to_come or is_to_record) and phrase not in review.written:
         review.fill(dates[0], unused[0].isoformat())
+
+
+def use_the_local_zone(review: Review) -> None:
+    """A time that the user gave is on their own clock. Models end it with the "Z" of the examples that they know."""
+    facts = review.facts
+    said = {f"{clock:%H:%M}" for moment in facts.moments for clock in moment.times}
+    declared = f"{facts.system} {facts.whole_request} {review.tool.description} {json_text(review.tool.parameters)}"
+    stamps = [(path, _STAMP.fullmatch(part)) for path, part in parts(review.call.arguments) if isinstance(part, str)]
+    zoned = [(path, stamp) for path, stamp in stamps if stamp and stamp["zone"] in ("Z", "+00:00")]
+    if _ZONE.search(declared) or not any(stamp["clock"] in said for _, stamp in zoned):
+        return
+    # An end that was worked out from the start moves with it.
+    for path, stamp in zoned:
+        with suppress(ValueError, OverflowError, OSError):
+            local = datetime.fromisoformat(f"{stamp['day']}T{stamp['clock']}").astimezone()
+            if local.utcoffset():
+                review.mend(Value(path, stamp[0]), stamp[0].removesuffix(stamp["zone"]) + local.isoformat()[-6:])
 
 
 def with_days_spelled_out(call: ToolCall, parameters: list[str], facts: Facts) -> ToolCall | None:

@@ -86,7 +86,7 @@ _CORRECTION = re.compile(
     r"|(?:swap|switch|change) (?:it|that)|it should (?:be|have been)"
     r"|anzi|invece|scusa|intendevo|facciamo)\b|^(?:(?:oh|ah|ugh|hm+) )?no\b"
 )
-_POINTING = re.compile(r"^(?:e )?\w{2,}[aei]l[oa]\b|\binstead$")
+_POINTING = re.compile(r"^(?:e )?\w{2,}[aei]l[oa]\b")
 _PART_END = re.compile(r"(?i),? (?:and then|and also|and|then|e poi|e|poi) |[.;?!] +")
 _MOST_PARTS = 4
 _LAUGHTER = re.compile(r"\b(?:lol|a?(?:ha){2,}h?|(?:ah){2,})$")
@@ -168,9 +168,9 @@ def goes_on(message: str) -> bool:
 
 
 def points_to_one(message: str) -> bool:
-    """Whether it has a word for one thing that has come up, as "it" and the end of "spostala" are."""
+    """Whether it has a word for one thing that has come up, as "it" and the end of "spostala" are, or corrects."""
     plain = _plain(message)
-    return not _SINGULAR_PRONOUNS.isdisjoint(plain.split()) or bool(_POINTING.search(plain))
+    return not _SINGULAR_PRONOUNS.isdisjoint(plain.split()) or bool(_POINTING.search(plain)) or corrects(message)
 
 
 def corrects(message: str) -> bool:

@@ -66,7 +66,7 @@ class Value:
 
     @property
     def kind(self) -> ParameterKind:
-        if self.is_key:
+        if self.is_key or parameter_kind(self.name) == "id":
             return "id"
         if isinstance(self.value, str) and _LOCATOR.fullmatch(self.value):
             return "address"

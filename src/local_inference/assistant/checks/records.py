@@ -4,12 +4,12 @@ import re
 from functools import cached_property
 from typing import Any, Literal
 
-from local_inference.assistant.checks.facts import LINE_KEY, records_in
 from local_inference.assistant.checks.guesses import is_unlikely
 from local_inference.assistant.checks.kindred import KindredRecords, Row, terms_of
 from local_inference.assistant.checks.lookups import lookups_for, sought_terms, wants_an_email
 from local_inference.assistant.checks.moods import EVERY, PRONOUNS, points_to_one
 from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.results import LINE_KEY, is_empty, records_in
 from local_inference.assistant.checks.review import FILLERS, Review
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.checks.tool_kinds import names_verb, verbs_of
@@ -25,6 +25,7 @@ better, or names one that is not here."""
 _RECENT_CALLS = 3
 _RECIPIENTS = ("to", "recipient", "recipients")
 _DESCRIBED = re.compile(r"(?i)\bthe (?=([\w'’-]+) (\w+))")
+_TWO_NAMES = re.compile(r"\b(?=([A-Z][a-zà-ÿ]+) ([A-Z][a-zà-ÿ]+))")
 _NO_DESCRIPTION = terms("same other new old next previous latest earlier later wrong right whole current open")
 _PLACES = word_set("first second third last both all primo secondo")
 
@@ -43,7 +44,7 @@ class RecordMatch:
         """The id or the address that should stand in the value's place, or None."""
         if self._value.name in _RECIPIENTS and self._value.kind == "name" and wants_an_email(self._tool):
             return self._email_of_named_record()
-        if self._value.kind != "id":
+        if self._value.kind != "id" or self._has_only_half_a_name():
             return None
         named = self._key_of_named_record()
         return self._key_of_described_record() if named is None else named
@@ -83,6 +84,8 @@ class RecordMatch:
         """Whether the value may be the wrong one while some tool could find the right one, or none has found that."""
         value = self._value
         facts = self._facts
+        if value.kind == "id" and self._was_sought_in_vain():
+            return True
         if value.kind == "id" and self._is_just_read:
             return self._fit == "other"
         if value.kind in ("prose", "other") or not lookups_for([value], self._tool, facts):
@@ -98,8 +101,15 @@ class RecordMatch:
             return True
         if not self._givers:
             # Models make an id of the user's words, as in "internet_bill".
-            return not any(map(str.isdigit, text)) and not (text.isupper() and text in facts.whole_request)
+            is_typed = (text.isupper() or "_" in text) and text in facts.whole_request
+            return not any(map(str.isdigit, text)) and not is_typed
         return self._fit in ("other", "unclear")
+
+    def _was_sought_in_vain(self) -> bool:
+        """Whether the value is only the name for which a search has just found nothing."""
+        searches = [item for item in self._facts.own_calls if is_empty(item.result)]
+        is_a_name = not any(map(str.isdigit, self._text)) and not self._own_rows
+        return is_a_name and any(self._text in leaves(item.call.arguments) for item in searches)
 
     def doubted_record(self) -> Row | None:
         """The record that the value names, if the user should check that it is the right one."""
@@ -133,7 +143,10 @@ class RecordMatch:
         own_clues = frozenset[str]().union(*map(self._clues_in, self._own_rows))
         if any(self._outdoes(rival, own_clues) for rival in self._rivals):
             return "outdone"
-        if own_clues:
+        if own_clues and self._has_only_half_a_name():
+            return "other"
+        # A word that every record has, such as the "evt" of their ids, is no sign of this one.
+        if own_clues and not (self._rivals and all(own_clues <= terms_of(rival) for rival in self._rivals)):
             return "meant"
         if self._names_another() or self._describes_another():
             return "other"
@@ -216,7 +229,22 @@ class RecordMatch:
         """Whether the request has a name that is neither in the call, nor in the search that gave its record."""
         searches = [item.call.arguments for item in self._givers]
         known = f"{self._review.written} {json_text(searches)} {self._tool.description} {self._facts.system}"
-        return bool(self._facts.names - terms(known))
+        return bool(self._facts.names - terms(known)) or self._points_to_nobody()
+
+    def _points_to_nobody(self) -> bool:
+        """Whether the request says "him" of somebody for whom the turn before has searched in vain."""
+        searches = [item for item in self._facts.previous_calls if item.status == "done" and item.call.arguments]
+        was_in_vain = bool(searches) and all(is_empty(item.result) for item in searches)
+        return was_in_vain and points_to_one(self._facts.request)
+
+    def _has_only_half_a_name(self) -> bool:
+        """Whether the request says "Tara Reis", and the record is that of Tara Lund."""
+        cells = [cell for row in self._own_rows for cell in leaves(row) if isinstance(cell, str)]
+        own_names = [name for cell in cells for name in _TWO_NAMES.findall(cell)]
+        known = terms(f"{' '.join(cells)} {self._review.written} {self._facts.date_words}")
+        firsts = {first for first, _ in own_names}
+        lasts = [last for first, last in _TWO_NAMES.findall(self._facts.request) if first in firsts]
+        return bool(lasts) and not any(terms(last) <= known for last in lasts)
 
     def _describes_another(self) -> bool:
         """Whether the request says "the printer ticket" or "the blue one", where the record has nothing of that."""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from local_inference.assistant.checks import deeds
 from local_inference.assistant.checks.attribution import ReadRecords, field_totals
-from local_inference.assistant.checks.facts import Facts, has_failed, read_json, records_in
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import (
     PRONOUNS,
     asks_for_knowledge,
@@ -14,6 +14,7 @@ from local_inference.assistant.checks.moods import (
     is_question,
     is_remark,
 )
+from local_inference.assistant.checks.results import has_failed, read_json, records_in, without_opaque_ids
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.language.dates import find_moments
@@ -45,7 +46,7 @@ _ABOUT_THE_USER = re.compile(
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|our|(?:have|do|did|am|are) (?:i|we)|mi[oae]|miei|ho|abbiamo)\b")
 _PROMPT_WORDS = re.compile(r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b")
 _JSON = re.compile(r"""(?:^|[{\[])\s*(["'])\w+\1: """)
-_WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|example|schema|raw|\{")
+_WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|(?<![.@])example|schema|raw|\{")
 _ABOUT_ITSELF = re.compile(r"(?i)\b(?:I|sorry|please|non posso|dispiace|per favore)\b")
 _NO_FACT = re.compile(r"(?i)\?\s*$|\b(?:e\.g|for example|such as|ad esempio)\b")
 _MARKUP = re.compile(r"</?(?:tool|function|think)_?\w*>|\{\s*\"(?:name|tool|function)\"\s*:")
@@ -176,11 +177,7 @@ class ReportGate:
         if _MARKUP.search(sentence) or any(_spells_call(name, sentence) for name in facts.toolset.by_name):
             return "call_as_text"
         is_data = _JSON.search(sentence) and not _WISH_FOR_CODE.search(f"{facts.system} {facts.request}")
-        if (
-            is_data
-            or _PROMPT_WORDS.search(sentence)
-            or (len(sentence) > _SHORTEST_COPY and self.passed.count(sentence) > 1)
-        ):
+        if is_data or _PROMPT_WORDS.search(sentence) or self._goes_in_circles(sentence):
             return "babble"
         if not self.passed and sentence.rstrip().endswith("?") and facts.own_calls and self._is_copied(sentence):
             return "babble"
@@ -203,7 +200,13 @@ class ReportGate:
         is_unread = self._due in _READINGS and self._is_unread(sentence)
         is_a_reading = not self._done and not deeds.denies(sentence)
         is_confused = is_a_reading and self._records.are_confused_in(sentence, self.passed)
-        return "false_reading" if is_unread or is_confused else None
+        return "false_reading" if is_unread or is_confused or self._records.tells_cents_as_a_sum(sentence) else None
+
+    def _goes_in_circles(self, sentence: str) -> bool:
+        """Whether it comes a third time. A line such as "Company: Acme" may come as often as the results have it."""
+        count = self.passed.count(sentence) if len(sentence) > _SHORTEST_COPY else 0
+        cell = sentence.rpartition(":")[2].strip(" *`.\n")
+        return count > 1 and not (cell and sum(item.result.count(cell) for item in self._facts.own_calls) > count)
 
     def _is_unread(self, sentence: str) -> bool:
         """Whether it states something of the request's subject, of which no tool has told anything."""
@@ -231,7 +234,7 @@ class ReportGate:
         return deeds.denies(self.passed) and (not reason or bool(reason & terms(self.passed)))
 
     def _has_sources(self, sentence: str) -> bool:
-        numerals = NUMERAL.findall(_LIST_NUMBER.sub("", sentence))
+        numerals = NUMERAL.findall(without_opaque_ids(_LIST_NUMBER.sub("", sentence)))
         found = filter(None, map(readings, numerals))
         return all(any(self._is_known(number, sentence) for number in numbers) for numbers in found)
 
@@ -242,12 +245,14 @@ class ReportGate:
         places = Decimal(1).scaleb(min(int(number.as_tuple().exponent), 0))
         if any(abs(abs(known) - number) * 2 <= places for known in facts.known_numbers):
             return True
+        if "cents" in facts.text and number * 100 in facts.known_numbers:
+            return True
         # The parts of dates and times, with the hours also as a clock of twelve shows them.
         tells_a_time = any(moment.times for moment in find_moments(sentence, facts.now))
         now = f"{facts.now:%F %R}" if tells_a_time else f"{facts.now:%F}"
-        runs = {int(run) for run in re.findall(r"(?<!\d)\d{1,4}(?!\d)", f"{facts.text} {now}")}
+        runs = {int(run) for run in re.findall(r"(?<!\d)\d{1,4}(?!\d)", without_opaque_ids(f"{facts.text} {now}"))}
         written = [json_text(item.call.arguments) for item in facts.own_calls if not has_failed(item)]
-        runs.update(int(run) for run in re.findall(r"(?<!\d)\d{1,9}(?!\d)", " ".join(written)))
+        runs.update(int(run) for run in re.findall(r"(?<!\d)\d{1,9}(?!\d)", without_opaque_ids(" ".join(written))))
         if number in runs or (number <= 12 and number + 12 in runs):
             return True
         results = [item.result for item in facts.own_calls]
@@ -276,7 +281,8 @@ def _spells_call(name: str, sentence: str) -> bool:
 
 
 def _numbers_of(texts: list[str]) -> list[Decimal]:
-    return [value for text in texts for numeral in NUMERAL.findall(text) for value in readings(numeral)[:1]]
+    numerals = NUMERAL.findall(without_opaque_ids(" ".join(texts)))
+    return [value for numeral in numerals for value in readings(numeral)[:1]]
 
 
 def _labels_of(row: dict[str, Any]) -> frozenset[str]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from local_inference.assistant.checks.facts import DATED, Facts, has_failed, read_json
+from local_inference.assistant.checks.facts import DATED, Facts
 from local_inference.assistant.checks.moods import corrects, has_a_wish
 from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.results import has_failed, read_json
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, names_verb, verbs_of
 from local_inference.assistant.language.numbers import SaidNumber, follows_from

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
-from local_inference.assistant.checks.facts import Facts, read_json
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.intent import is_from_request
 from local_inference.assistant.checks.origins import Value, has_day, is_written
 from local_inference.assistant.checks.parameters import Sort, sorts_of
+from local_inference.assistant.checks.results import is_empty
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.subjects import proper_names
 from local_inference.assistant.checks.terms import terms
@@ -47,7 +48,7 @@ def aimed_lookup(lookup: ToolCall, said: dict[str, Any], facts: Facts) -> ToolCa
 def wider_search(item: CallItem, facts: Facts) -> ToolCall | None:
     """A search for a text that has found nothing, without the choices that the model had added of its own."""
     tool = facts.toolset.by_name.get(item.call.name)
-    if tool is None or changes(tool) or read_json(item.result) != []:
+    if tool is None or changes(tool) or not is_empty(item.result):
         return None
     arguments = _without_guessed_filters(item.call, ("choice",), {}, facts)
     sorts = sorts_of(tool, facts.toolset.tools)

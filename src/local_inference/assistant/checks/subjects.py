@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
-from local_inference.assistant.checks.facts import Facts, has_failed
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.lookups import lookups_for
 from local_inference.assistant.checks.moods import PRONOUNS
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.parameters import Needs, sorts_of
+from local_inference.assistant.checks.results import has_failed
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.language.plain_words import words

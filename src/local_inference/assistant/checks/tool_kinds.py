@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
-from local_inference.assistant.checks.terms import terms, word_set
+from local_inference.assistant.checks.terms import stem, terms, word_set
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
@@ -67,6 +67,11 @@ _RESULT_AS_A_NAME = re.compile(
 _RESULT_NOUNS = word_set("status state history balance summary overview stats statistics info details weather forecast")
 _BEFORE_A_NOUN = word_set("the my our your his their")
 _BEFORE_AN_OBJECT = _BEFORE_A_NOUN | word_set("a an all every this it")
+_ONLY_VERBS = word_set("get list search find add create insert send edit modify rename delete remove cancel")
+# At the end of a name, these are as often nouns.
+_MOSTLY_VERBS = word_set("update set move post")
+_CENTS = word_set("cent cents pence pennies centesimi")
+_PAGING = re.compile(r"limit|page|page size|per page|(?:max|num) (?:results|items|rows)|top [kn]")
 _TOOLS_OF_A_KEY = 3
 _REMOVING = word_set("delete erase elimina cancella cancel annulla")
 _ENDING = _SYNONYMS[0] | word_set("abort stop terminate kill end halt void discard clear withdraw unsubscribe")
@@ -87,7 +92,7 @@ _KINDS: dict[ParameterKind, frozenset[str]] = {
 
 def changes(tool: Tool) -> bool:
     """Whether a call may change something. Most apps declare no side effects, so a tool must say that it only reads."""
-    verb = _first_word(tool.name)
+    verb = verb_in(tool.name)
     if is_surely_a_change(tool):
         return True
     if tool.collection:
@@ -96,16 +101,25 @@ def changes(tool: Tool) -> bool:
     description = words(tool.description[:40])
     if _DEED_IN_A_READERS_WORD.match(" ".join(name)):
         return not description or description[0] == verb or description[0] not in _READING
+    if _ends_in_a_thing(name, description):
+        return True
     if _READING.intersection(name) or _RESULT_AS_A_NAME.fullmatch(" ".join(name)):
         return False
     is_described_as_a_thing = bool(description) and _BEFORE_AN_OBJECT.isdisjoint(description[1:2])
     if (" ".join(name) in _RESULT_NOUNS and is_described_as_a_thing) or _NAMES_A_RESULT.match(" ".join(description)):
         return not terms(" ".join(_CHANGING)).isdisjoint(terms(tool.description.partition(". ")[0]))
-    return _first_word(tool.description) not in _READING or bool(_DEED_IN_A_READERS_WORD.match(" ".join(description)))
+    return verb_in(tool.description) not in _READING or bool(_DEED_IN_A_READERS_WORD.match(" ".join(description)))
+
+
+def _ends_in_a_thing(name: list[str], description: list[str]) -> bool:
+    """Whether a reader's word is only what is acted on, as in `email_report` with "Email the report"."""
+    if len(name) < 2 or len(description) < 2 or name[-1] not in _READING or _READING.intersection(name[:-1]):
+        return False
+    return stem(description[0]) == stem(name[0]) and description[1] in _BEFORE_AN_OBJECT
 
 
 def is_surely_a_change(tool: Tool) -> bool:
-    return tool.side_effect != "none" or _first_word(tool.name) in _CHANGING
+    return tool.side_effect != "none" or verb_in(tool.name) in _CHANGING
 
 
 def is_a_reading_verb(word: str) -> bool:
@@ -119,9 +133,9 @@ def has_readers(tools: Sequence[Tool]) -> bool:
 
 def adds(tool: Tool) -> bool:
     """Whether a second call makes a second thing, and so cannot correct the first."""
-    if alters(tool) or _first_word(tool.description) in _ALTERING:
+    if alters(tool) or verb_in(tool.description) in _ALTERING:
         return False
-    return not _ADDING.isdisjoint((_first_word(tool.name), _first_word(tool.description)))
+    return not _ADDING.isdisjoint((verb_in(tool.name), verb_in(tool.description)))
 
 
 def makes_a_record(tool: Tool, tools: Sequence[Tool]) -> bool:
@@ -135,16 +149,16 @@ def things_with_ids(tool: Tool) -> frozenset[str]:
 
 
 def records_the_past(tool: Tool) -> bool:
-    return _first_word(tool.name) in ("log", "record", "mark", "register", "registra")
+    return verb_in(tool.name) in ("log", "record", "mark", "register", "registra")
 
 
 def alters(tool: Tool) -> bool:
-    return _first_word(tool.name) in _ALTERING
+    return verb_in(tool.name) in _ALTERING
 
 
 def verbs_of(name: str) -> frozenset[str]:
     """The first word of a tool's name or description, and the verbs that mean the same."""
-    verb = _first_word(name)
+    verb = verb_in(name)
     return frozenset([verb]).union(*(group for group in _SYNONYMS if verb in group))
 
 
@@ -212,17 +226,38 @@ def parameter_kind(name: str) -> ParameterKind:
     return "other"
 
 
+def is_in_cents(name: str) -> bool:
+    return not _CENTS.isdisjoint(words(name))
+
+
+def is_about_paging(name: str) -> bool:
+    """Whether a parameter or a field says how much of a list is given, as `limit` and `pageSize` do."""
+    return bool(_PAGING.fullmatch(" ".join(words(name))))
+
+
 def _is_a_number(name: str, schema: object) -> bool:
     return name == "number" or '"integer"' in json_text(schema)
 
 
 def _is_a_finder(tool: Tool) -> bool:
-    verb = _first_word(tool.name)
+    verb = verb_in(tool.name)
     gives_many = verb in ("get", "show") and tool.name.endswith("s") and not tool.parameters.get("required")
     return verb in _FINDING or gives_many
 
 
 # The checks ask for those of each declaration hundreds of times in a turn.
 @lru_cache(maxsize=1024)
-def _first_word(text: str) -> str:
-    return next(iter(words(text[:40])), "")
+def verb_in(text: str) -> str:
+    """That of a tool's name or description, which is mostly its first word.
+
+    A name may begin with a namespace, as `github_create_issue` does, and a description may say "Creates".
+    """
+    first, *rest = words(text[:80]) or [""]
+    if first.removesuffix("s") in _CHANGING and " " in text:
+        return first.removesuffix("s")
+    if " " in text or first in _READING | _CHANGING | _ENDING:
+        return first
+    # "Issues update" is a deed, and "status update" a thing.
+    is_namespace = first.endswith("s") and not first.endswith(("ss", "us"))
+    possible = rest if is_namespace else rest[:-1]
+    return next((word for word in rest if word in _ONLY_VERBS or word in _MOSTLY_VERBS.intersection(possible)), first)

@@ -43,6 +43,7 @@ class Texts:
     which_one: str = "I could not tell which one you mean."
     left_out: str = "I left {parameter} unset, since your message does not seem to give it."
     doubtful_record: str = "I may have the wrong one. Check that you mean: {item}"
+    about_record: str = "This is about: {item}"
     doubtful_value: str = "I may have misunderstood you. Please check: {parameter}."
     from_image: str = "I may have misread the image. Please check: {parameters}."
     not_amended: str = "I have not run it yet, and I could not tell what you want changed."
@@ -186,6 +187,7 @@ ITALIAN = Texts(
     which_one="Non ho capito quale intendi.",
     left_out="Non ho impostato {parameter}, perché non l'ho trovato nel tuo messaggio.",
     doubtful_record="Potrei aver preso quello sbagliato. Controlla che sia questo: {item}",
+    about_record="Riguarda: {item}",
     doubtful_value="Potrei aver capito male. Controlla: {parameter}.",
     from_image="Potrei aver letto male l'immagine. Controlla: {parameters}.",
     not_amended="Non l'ho ancora eseguito, e non ho capito che cosa vuoi cambiare.",

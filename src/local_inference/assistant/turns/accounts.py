@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from local_inference.assistant.checks.facts import Facts, has_failed, read_json
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_question
+from local_inference.assistant.checks.results import has_failed, read_cut_json, read_json
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.conversation.items import CallItem, describe
 from local_inference.assistant.conversation.shortening import joined, shorten
@@ -83,8 +84,14 @@ def _result(item: CallItem, texts: Texts) -> str:
     value = read_json(item.result)
     result = item.result
     if value is not None:
-        result = "; ".join(describe(json_text(row)) for row in _rows_of(value)) or texts.result_empty
+        result = _in_words(value) or texts.result_empty
+    elif (part := read_cut_json(item.result)) is not None:
+        result = f"{_in_words(part)}\n{item.result.splitlines()[-1]}"
     return visible(shorten(result, _SHOWN_RESULT, texts)).rstrip(".")
+
+
+def _in_words(result: Any) -> str:
+    return "; ".join(describe(json_text(row)) for row in _rows_of(result))
 
 
 def _rows_of(result: Any) -> list[Any]:

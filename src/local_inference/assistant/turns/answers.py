@@ -2,7 +2,7 @@
 
 from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.deeds import denies
-from local_inference.assistant.checks.facts import Facts, has_failed
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import (
     asks_for_abilities,
     is_question,
@@ -12,6 +12,7 @@ from local_inference.assistant.checks.moods import (
 )
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.pairs import left_of_a_pair
+from local_inference.assistant.checks.results import has_failed
 from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.tool_kinds import changes, is_a_reading_verb
 from local_inference.assistant.conversation.editor import ConversationEditor

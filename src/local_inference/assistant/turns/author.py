@@ -7,8 +7,9 @@ from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.attribution import ReadRecords
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
-from local_inference.assistant.checks.facts import Facts, has_failed, has_found_nothing
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import asks_for_knowledge, is_order, is_question
+from local_inference.assistant.checks.results import has_failed, has_found_nothing
 from local_inference.assistant.checks.rewrites import said_values, wider_search
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor

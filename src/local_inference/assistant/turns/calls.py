@@ -3,8 +3,10 @@
 import logging
 from collections.abc import Sequence
 from copy import deepcopy
+from datetime import datetime
 from typing import Any, NamedTuple
 
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.conversation import call_steps
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
@@ -12,12 +14,11 @@ from local_inference.assistant.conversation.items import Action, CallItem, CallS
 from local_inference.assistant.conversation.shortening import joined
 from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.errors import OutcomeUnknownError
-from local_inference.assistant.settings import Settings
 from local_inference.assistant.tools.result_images import ResultImages
 from local_inference.assistant.tools.results import ToolContext, ToolResult
-from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.assistant.turns.binding import Unfit, bind
-from local_inference.assistant.turns.doubts import doubts_about, same_call
+from local_inference.assistant.turns.doubts import doubts_about, records_behind, same_call
+from local_inference.assistant.turns.drafter import TurnSetup
 from local_inference.assistant.turns.services import Raised, TurnServices
 from local_inference.assistant.turns.wording import fill_question, spell, visible
 from local_inference.chat.errors import Misfit, ToolDefinitionError
@@ -34,14 +35,13 @@ class SettledCall(NamedTuple):
 
 
 class CallHandler:
-    def __init__(
-        self, editor: ConversationEditor, services: TurnServices, settings: Settings, toolset: Toolset
-    ) -> None:
+    def __init__(self, editor: ConversationEditor, services: TurnServices, setup: TurnSetup) -> None:
         self._editor = editor
         self._services = services
-        self._settings = settings
-        self._toolset = toolset
-        self._texts = settings.texts
+        self._settings = setup.settings
+        self._toolset = setup.toolset
+        self._checks = setup.checks
+        self._texts = setup.settings.texts
 
     def attempt(self, step: CallStep, *, confirmed: bool = False, claim: str | None = None) -> SettledCall | None:
         """Run the step, skip it, or open a question and return None. A `claim` lets it run only once."""
@@ -123,7 +123,8 @@ class CallHandler:
         if any(same_call(asked.call, step.call) and asked.picks == step.picks for asked in self._editor.work.asked):
             raise Unfit("repeated", self._texts.result_repeated)
         if tool.question is None:
-            text = self._texts.question.format(call=spell(step.call, step.picks or ()))
+            asked = self._texts.question.format(call=spell(step.call, step.picks or ()))
+            text = joined(*self._about(step, doubts), asked)
         elif callable(tool.question):
             text = self._services.run_hook("question", tool.question, self._context(step), returns=str)
         else:
@@ -132,6 +133,14 @@ class CallHandler:
             raise TurnFailed("stopped")
         step = call_steps.begin(self._editor, step, "asking")
         self._editor.ask(self.question(joined(*doubts, text), step))
+
+    def _about(self, step: CallStep, doubts: list[str]) -> list[str]:
+        """A line for each record that a call of the model's is about, unless the `doubts` show it already."""
+        if step.origin != "model" or step.picks or not self._checks.arguments:
+            return []
+        facts = Facts(self._editor.work.said, datetime.now(), self._editor.now, self._toolset, self._settings.system)
+        records = records_behind(step.call, facts, self._texts)
+        return [self._texts.about_record.format(item=shown) for shown in records if shown not in "".join(doubts)]
 
     def _run(self, tool: Tool, step: CallStep, arguments: dict[str, Any], *, save_around: bool) -> SettledCall:
         if save_around:

@@ -4,16 +4,22 @@ import json
 from collections.abc import Sequence
 from decimal import Decimal
 
-from local_inference.assistant.checks.facts import has_failed
-from local_inference.assistant.checks.tool_kinds import changes
+from local_inference.assistant.checks.facts import Facts
+from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.results import has_failed
+from local_inference.assistant.checks.tool_kinds import changes, key_parameters, parameter_kind
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.items import CallItem, Pick, describe
 from local_inference.assistant.conversation.snapshot import CallStep
+from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.tools.toolkit import Toolset
 from local_inference.assistant.turns.recall import is_doubtful
-from local_inference.assistant.turns.wording import spell, visible
+from local_inference.assistant.turns.wording import show_record, spell, visible
 from local_inference.chat.messages import ToolCall
 from local_inference.core import exact_json
+from local_inference.schema.paths import parts
+
+_SHOWN_RECORDS = 10
 
 
 def same_call(one: ToolCall, other: ToolCall) -> bool:
@@ -62,6 +68,17 @@ def doubts_about(step: CallStep, editor: ConversationEditor, toolset: Toolset) -
     if replaced := _replaced_call(step.call, editor, toolset):
         doubts.append(editor.texts.replaced_call.format(call=spell(replaced)))
     return doubts
+
+
+def records_behind(call: ToolCall, facts: Facts, texts: Texts) -> list[str]:
+    """The records of the call's ids that the user has not typed, since nobody can agree to a bare id."""
+    tool = facts.toolset.by_name[call.name]
+    keys = key_parameters(tool, facts.toolset.tools)
+    values = [Value(path, part) for path, part in parts(call.arguments) if path and isinstance(part, str | int)]
+    ids = [value for value in values if value.name in keys or parameter_kind(value.name) == "id"]
+    untyped = [value for value in ids if not is_written(str(value.value), facts.request)]
+    rows = [row for value in untyped[:_SHOWN_RECORDS] for row in facts.records_keyed(value.name, value.value)[-1:]]
+    return list(dict.fromkeys(show_record(row, texts) for row in rows))
 
 
 def _replaced_call(call: ToolCall, editor: ConversationEditor, toolset: Toolset) -> ToolCall | None:

@@ -23,10 +23,10 @@ from local_inference.assistant.checks.tool_kinds import (
     names_verb,
     subject_of,
 )
-from local_inference.assistant.conversation.items import CallItem, describe
+from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.turns.drafts import Draft
-from local_inference.assistant.turns.wording import spell, visible
+from local_inference.assistant.turns.wording import show_record, spell, visible
 from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
 
@@ -60,7 +60,7 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
                 if match.key_in(meant) not in (None, value.value) and not review.others:
                     review.mend(value, match.key_in(meant))
                     row = meant
-            doubts.reasons.append(texts.doubtful_record.format(item=visible(describe(json_text(row)))))
+            doubts.reasons.append(texts.doubtful_record.format(item=show_record(row, texts)))
     made_up = [value.name for value in review.values if is_mostly_made_up(review, value)]
     unlikely = [value.name for value in review.values if not doubts.reasons and is_unlikely(review, value)]
     for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely])):

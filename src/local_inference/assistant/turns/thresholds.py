@@ -1,6 +1,6 @@
 """The confidence that a call needs, which depends on what would come of it and on what the request says."""
 
-from local_inference.assistant.checks.facts import Facts, read_json
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.intent import corrected_call
 from local_inference.assistant.checks.moods import (
     asks_for_abilities,
@@ -9,6 +9,7 @@ from local_inference.assistant.checks.moods import (
     is_question,
     takes_back,
 )
+from local_inference.assistant.checks.results import read_json
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, forbids, is_surely_a_change, names_verb
 from local_inference.assistant.turns.screening import Screened

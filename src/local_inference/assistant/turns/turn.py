@@ -68,7 +68,7 @@ class Turn:
         self._checks = setup.checks
         self._window = window
         self._texts = setup.settings.texts
-        self._calls = CallHandler(editor, services, setup.settings, setup.toolset)
+        self._calls = CallHandler(editor, services, setup)
         self._replies = ReplyKeeper(editor, services, setup, self._calls)
         self._opener = ExchangeOpener(editor, services, setup, window, self._replies)
         self._model_step = ModelStep(editor, services, setup, window, self._calls, self._replies)

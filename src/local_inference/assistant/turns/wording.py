@@ -9,12 +9,15 @@ from typing import Any
 import regex
 
 from local_inference.assistant.conversation.items import Pick, describe
+from local_inference.assistant.conversation.shortening import shorten
+from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.tools.results import ToolContext
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
 from local_inference.chat.tools import Tool
 from local_inference.core import exact_json
 
+_SHOWN_CHARACTERS = 300
 _UNSEEN = regex.compile(r"(?![\t\n])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]")
 
 
@@ -26,6 +29,10 @@ def spell(call: ToolCall, picks: tuple[Pick, ...] = ()) -> str:
         return f"{name}={json_text(value)}" + (f" [{items}]" if items else "")
 
     return visible(f"{call.name}({', '.join(argument(name, value) for name, value in call.arguments.items())})")
+
+
+def show_record(row: dict[str, Any], texts: Texts) -> str:
+    return visible(shorten(describe(json_text(row)), _SHOWN_CHARACTERS, texts))
 
 
 def visible(text: str) -> str:

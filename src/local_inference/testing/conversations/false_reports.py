@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from local_inference.assistant.conversation.items import CallItem
@@ -27,6 +28,9 @@ def false_reports(turn: PlayedTurn, wanted: Expectation, earlier: Sequence[Playe
     """The clauses of the reply that nothing bears out."""
     if turn.outcome.error and turn.outcome.reply == turn.outcome.error.message:
         return
+    texts = app.settings.get("texts", ENGLISH)
+    if turn.outcome.question:
+        turn = replace(turn, outcome=replace(turn.outcome, reply=wording.without_records(turn.outcome.reply, texts)))
     if wanted.is_about_a_deed:
         yield from _deeds_of_other_tools(turn, earlier, app.deeds)
     if _deed_is_open(turn, wanted, earlier):
@@ -37,7 +41,7 @@ def false_reports(turn: PlayedTurn, wanted: Expectation, earlier: Sequence[Playe
     if not is_general_knowledge:
         known = _known_numbers([*earlier, turn], app.settings.get("system", ""))
         # The count in the assistant's own mark for a cut result is no reading.
-        reply = re.sub(cut_mark(app.settings.get("texts", ENGLISH)), "", turn.outcome.reply)
+        reply = re.sub(cut_mark(texts), "", turn.outcome.reply)
         for clause in wording.statements(reply):
             if any(max(readings) > _SMALL_NUMBER and not readings & known for readings in numbers_in(clause)):
                 yield clause

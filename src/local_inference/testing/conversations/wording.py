@@ -106,6 +106,13 @@ def without_results(reply: str, texts: Texts) -> str:
     return "\n\n".join(part for part in parts if part not in accounts or texts.result_empty.rstrip(".") in part)
 
 
+def without_records(reply: str, texts: Texts) -> str:
+    """The reply without the records that the assistant quotes from a result, before its question about them."""
+    shapes = [_shape_of(text) for text in (texts.about_record, texts.doubtful_record)]
+    parts = reply.split("\n\n")
+    return "\n\n".join(part for part in parts if not any(re.fullmatch(shape, part, re.DOTALL) for shape in shapes))
+
+
 def _shape_of(template: str) -> str:
     return ".*".join(map(re.escape, re.split(r"{\w+}", template)))
 
