@@ -15,6 +15,13 @@ PIECES = [
     *("it", "that one", "Ann and Bob", '"Noel"', "add 5 to the amount", "a message", "same as", "spostalo", "12"),
 ]
 LEAVES = [*PIECES, 0, 1, -3, 2.5, 1e300, 10**40, True, None, [], {}, [1, "tomorrow"], {"id": {"day": ["2027-01-01"]}}]
+LISTS = [
+    [[1, "Ann"], [2, "Bob"]],
+    [[], [None, ""]],
+    {"n1": "Ann", "n2": {"id": []}},
+    'id,name\n1,"Ann\n2',
+    "a|b\n|\n1|\0",
+]
 NAMES = ["amount", "day", "thing_id", "to", "body", "minutes", "", "page[size]"]
 MADE_UP = 48613.77
 
@@ -29,7 +36,8 @@ def test_random_conversations(seed):
     changed = []
 
     def result(**_):
-        value = chance.choice([*LEAVES, [{"thing_id": chance.choice(LEAVES), "title": text(chance)}, {"thing_id": 2}]])
+        records = [{"thing_id": chance.choice(LEAVES), "title": text(chance)}, {"thing_id": 2}]
+        value = chance.choice([chance.choice(LEAVES), chance.choice(LISTS), records])
         return chance.choice([value, value, {"error": text(chance)}, ToolResult.error("bad", text(chance))])
 
     def change(**arguments):

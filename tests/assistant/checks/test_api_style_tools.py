@@ -280,3 +280,74 @@ def test_a_list_that_was_cut_is_told_in_words_and_as_cut(talk):
     outcome = talk(["List the rooms"], call("list_rooms"), '{"room": 100}', tools=[list_rooms])
     assert "room: 100, free: yes; room: 101" in outcome.reply
     assert ENGLISH.result_cut.partition("{")[0] in outcome.reply
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "result", "has_failed"),
+    [
+        *(("cancel_order", {}, result, True) for result in (False, {"cancelled": False}, {"rows_affected": 0})),
+        *(("cancel_order", {}, result, True) for result in ("No such order: 12", "Order 12 not found")),
+        *(("cancel_order", {}, result, False) for result in (True, {"cancelled": 1}, {"cancelled_at": None})),
+        ("cancel_order", {}, {"cancelled": True, "refunded": False}, False),
+        ("turn_off_order", {}, False, False),
+        ("update_order", {"urgent": False}, False, False),
+    ],
+)
+def test_a_deed_that_gives_false_or_a_count_of_nothing_is_not_told_as_done(talk, name, arguments, result, has_failed):
+    schema = {"type": "object", "properties": {"urgent": {"type": "boolean"}}}
+    deed = Tool(name, "Act on the order.", schema, lambda **_: result)
+    outcome = talk([f"Please {name.replace('_', ' ')}"], call(name, **arguments), "Done.", tools=[deed])
+    assert (outcome.reply != "Done.") is has_failed
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        [("n1", "Groceries"), ("n2", "Trip to Rome")],
+        {"n1": "Groceries", "n2": "Trip to Rome"},
+        {"n1": {"title": "Groceries"}, "n2": {"title": "Trip to Rome"}},
+        "| id | title |\n|---|---|\n| n1 | Groceries |\n| n2 | Trip to Rome |",
+        'id,title\r\nn1,"Groceries, weekly"\r\nn2,Trip to Rome\r\n',
+    ],
+)
+def test_the_wrong_record_is_caught_in_a_list_of_any_form(talk, listing):
+    def list_notes():
+        """List the notes."""
+        return listing
+
+    def delete_note(note_id: str):
+        """Delete a note."""
+
+    script = [call("list_notes"), *[call("delete_note", note_id="n1")] * 2]
+    outcome = talk(["Delete the Rome note"], *script, tools=[list_notes, delete_note])
+    assert outcome.question.call.arguments == {"note_id": "n2"}
+
+
+def test_an_id_is_looked_up_by_what_the_description_speaks_of(talk):
+    def list_devices():
+        """List the devices."""
+        return [{"entity_id": "switch.pump_2", "name": "Garden pump"}]
+
+    def turn_on(entity_id: str):
+        """Turn a device on."""
+
+    calls = [call("turn_on", entity_id=name) for name in ("garden_pump", "switch.pump_2")]
+    script = [calls[0], call("list_devices"), calls[1], "It is on."]
+    outcome = talk(["Turn on the garden pump"], *script, tools=[list_devices, turn_on])
+    assert [item.call.arguments for item in outcome.calls] == [{}, calls[1].arguments]
+
+
+def test_a_length_is_given_in_milliseconds_where_they_are_due(talk):
+    def set_timer(duration_ms: int):
+        """Set a timer."""
+
+    outcome = talk(["Set a timer for 5 minutes"], call("set_timer", duration_ms=5), "It is set.", tools=[set_timer])
+    assert outcome.calls[0].call.arguments == {"duration_ms": 300_000}
+
+
+@pytest.mark.parametrize(("name", "is_true"), [("Export", False), ("Safari", True)])
+def test_a_deed_is_not_told_of_another_record(talk, name, is_true):
+    update = call("tickets_update", ticket_id="tkt_4Hq7", state="closed")
+    answer = f"The {name} ticket has been closed."
+    script = [call("tickets_list"), "Safari and Export.", update, answer, *[update] * (not is_true)]
+    assert (answer in talk(["List the tickets", "Close ticket tkt_4Hq7"], *script).reply) is is_true

@@ -126,6 +126,8 @@ def add_unused_amount(review: Review) -> None:
 def _named_unit(parameter: str) -> Unit | None:
     """The unit that its last word names, in any spelling that a user's number may have after it."""
     word = "".join(words(parameter)[-1:]).replace("night", "day")
+    if word in ("ms", "millis", "milliseconds"):
+        return Unit("time", Decimal("0.001"))
     # A single letter is as often a variable, and "min" the opposite of "max".
     if len(word) < 2 or word == "min":
         return None

@@ -7,7 +7,15 @@ from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_italian, is_question, ordered_verbs, orders_a_deed
 from local_inference.assistant.checks.results import has_failed, read_json
 from local_inference.assistant.checks.terms import stem, terms
-from local_inference.assistant.checks.tool_kinds import adds, alters, changes, kindred_verbs, verb_in, verbs_of
+from local_inference.assistant.checks.tool_kinds import (
+    adds,
+    alters,
+    changes,
+    kindred_verbs,
+    parameter_kind,
+    verb_in,
+    verbs_of,
+)
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
@@ -73,6 +81,7 @@ _VAGUE_VERBS = terms("set add update change make save log record create schedule
 _BOTH = re.compile(r"\b(?:both|all (?:of )?(?:the|your|three|four)|entramb[ie])\b|^all \w+s\b")
 _MOVED = re.compile(r"\b(?:moved|switched|swapped|rescheduled|spostat[oaie])\b")
 _FILLING = terms("new next day time euro euros dollar pound percent degree minute hour back again also too instead")
+_NAME = re.compile(r"\b[A-Z][a-zà-ÿ]{3,}")
 _WORDS_BEYOND = 2
 _ORDER_CHARACTERS = 100
 _FINDING = terms("check look search find fetch get retrieve call use handle take controllero cerchero")
@@ -131,7 +140,7 @@ def is_borne_out(deed: str, done: list[CallItem], facts: Facts) -> bool:
     alike |= terms(" ".join(verb for name in ran for verb in verbs_of(facts.toolset.by_name[name].description)))
     if any(alters(facts.toolset.by_name[name]) for name in ran):
         alike |= terms("move")
-    if _goes_beyond(deed, done, covered, facts):
+    if _goes_beyond(deed, done, covered, facts) or _is_about_another_record(told, done, facts):
         return False
     # "Reserved" is another kind of deed than the one that ran.
     participles = terms(" ".join(word for word in deed.split() if word.endswith(("ed", "ato", "ata"))))
@@ -169,6 +178,17 @@ def _goes_beyond(deed: str, done: list[CallItem], covered: frozenset[str], facts
     read = " ".join(item.result for item in facts.calls)
     echoed = terms(deed) & facts.request_terms - covered - terms(f"{figures} {read}") - _COMMON_VERBS - kindred_verbs()
     return len(echoed - terms(" ".join(ordered_verbs(facts.request))) - _FILLING) >= _WORDS_BEYOND
+
+
+def _is_about_another_record(told: frozenset[str], done: list[CallItem], facts: Facts) -> bool:
+    """Whether the deed has the name of a record that was not changed, and no word of one that was."""
+    keys = [(name, key) for item in done for name, key in item.call.arguments.items() if parameter_kind(name) == "id"]
+    own = [row for name, key in keys for row in facts.records_keyed(name, key)]
+    others = [row for row in facts.rows if own and row.keys() == own[0].keys() and row not in own]
+    own_words, other_words = (terms(json_text([list(row.values()) for row in rows])) for rows in (own, others))
+    names = terms(" ".join(_NAME.findall(json_text([list(row.values()) for row in others]))))
+    explained = own_words.union(facts.request_terms, *(_terms_of(item, facts) for item in done))
+    return bool(told & names - explained) and told.isdisjoint(own_words - other_words)
 
 
 def is_recalled(deed: str, facts: Facts) -> bool:

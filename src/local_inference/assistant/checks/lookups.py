@@ -23,7 +23,10 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
     things = frozenset[str]().union(*(sought_terms(value, tool) for value in missing))
     tried = {tool.name, *(item.call.name for item in facts.own_calls)}
     readers = [reader for reader in facts.toolset.tools if not changes(reader) and reader.name not in tried]
-    found = [reader for reader in readers if things & _terms_of(reader) and not _needs_an_id(reader, missing, facts)]
+    readers = [reader for reader in readers if not _needs_an_id(reader, missing, facts)]
+    found = [reader for reader in readers if things & _terms_of(reader)]
+    if not any(things & _terms_of(other) for other in facts.toolset.tools if not changes(other) and other is not tool):
+        found = [reader for reader in readers if _other_words_for(missing, tool) & subject_of(reader)]
     # A date in the request is more often where a thing should go than where it is.
     found = [reader for reader in found if not _needs_a_date(reader)] or (found if facts.moments else [])
     named = terms(" ".join(value.name for value in missing[:1])) - _ID_WORDS
@@ -54,6 +57,16 @@ def sought_terms(value: Value, tool: Tool) -> frozenset[str]:
         owner = terms(" ".join(_OWNER.findall(json_text(declared)))) if subject else frozenset()
         return subject | owner | terms(value.name) | terms("email contact" if "@" in str(value.value) else "contact")
     return frozenset() if changes(tool) else subject_of(tool)
+
+
+def _other_words_for(missing: list[Value], tool: Tool) -> frozenset[str]:
+    """For an id whose name no tool has: an `entity_id` is of what the description speaks of, a `sku` of a product."""
+    names = terms(" ".join(value.name for value in missing if value.kind == "id"))
+    if not names:
+        return frozenset()
+    return terms("product item" if "sku" in names else tool.description) - (
+        subject_of(tool) if adds(tool) else frozenset()
+    )
 
 
 def wants_an_email(tool: Tool) -> bool:

@@ -62,11 +62,12 @@ class RecordMatch:
         first_word = self._text.partition(" ")[0]
         if first_word != self._text and any(row.get(LINE_KEY) == first_word for row in self._facts.rows):
             return first_word
-        rows = [row for row in self._facts.rows if self._value.name in row]
-        if any(str(row[self._value.name]) == self._text for row in rows):
+        field = self._value.name if any(self._value.name in row for row in self._facts.rows) else LINE_KEY
+        rows = [row for row in self._facts.rows if field in row]
+        if any(str(row[field]) == self._text for row in rows):
             return None
         named = [row for row in rows if self._text.casefold() in (str(cell).casefold() for cell in row.values())]
-        keys = [row[self._value.name] for row in named if type(row[self._value.name]) is type(self._value.value)]
+        keys = [row[field] for row in named if type(row[field]) is type(self._value.value)]
         is_said = not self._text.isdigit() and bool(terms(self._text) & terms(self._facts.whole_request))
         return keys[0] if is_said and keys and all(key == keys[0] for key in keys) else None
 

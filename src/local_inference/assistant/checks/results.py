@@ -1,5 +1,6 @@
 """What a tool's result holds: its records, and whether it tells of a failure or of nothing."""
 
+import csv
 import json
 import re
 from http import HTTPStatus
@@ -7,9 +8,11 @@ from typing import Any
 
 import pydantic_core
 
-from local_inference.assistant.checks.tool_kinds import is_about_paging
+from local_inference.assistant.checks.terms import stem
+from local_inference.assistant.checks.tool_kinds import is_about_paging, is_all_or_nothing, verb_in
 from local_inference.assistant.conversation.items import CallItem
-from local_inference.schema.paths import parts
+from local_inference.assistant.language.plain_words import words
+from local_inference.schema.paths import leaves, parts
 
 LINE_KEY = "id"
 # The digits in a UUID or a hash would otherwise account for almost any number.
@@ -21,6 +24,13 @@ _FAILURE_TEXT = re.compile(
     r"|\w+(?:Error|Exception):|Traceback \(|E[A-Z]{3,}: [a-z]"
     rf"|(?:HTTP )?(?:{'|'.join(f'{status.value}:? {re.escape(status.phrase)}' for status in _HTTP_FAILURES)})\b)"
 )
+_NOT_THERE = re.compile(
+    r"(?i)(?:no such |(?:invalid|unknown) \w+(?: id)?(?:: | ['\"])).{0,200}"
+    r"|[^,;\n]{0,200}\b(?:not found|does not exist)\.?"
+)
+_ID = re.compile(r"[A-Za-z]{0,8}[-_]?\d{1,12}")
+# Names have no space after a comma between them, which tells them from a sentence.
+_HEADER = re.compile(r" *\w[\w ]{0,40}(?P<mark>\||\t|,(?! ))[^\n:]{1,400}")
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
 
 
@@ -33,8 +43,10 @@ def has_failed(item: CallItem) -> bool:
     if item.status != "done":
         return True
     result = read_json(item.result)
+    if _says_undone(item, result):
+        return True
     if not isinstance(result, dict):
-        return bool(_FAILURE_TEXT.match(item.result))
+        return bool(_FAILURE_TEXT.match(item.result) or _NOT_THERE.fullmatch(item.result))
     is_denied = any(result.get(key) is False for key in ("ok", "success"))
     codes = [result.get(key) for key in ("status", "status_code", "statusCode", "code")]
     # With no message, the code may be what a tool has read of some other address.
@@ -42,14 +54,59 @@ def has_failed(item: CallItem) -> bool:
     return bool(result.get("error")) or is_denied or is_refused or str(result.get("status")).lower() in _FAILURE_STATES
 
 
+def _says_undone(item: CallItem, result: Any) -> bool:
+    """Whether `cancel_order` has given False, or `delete_note` `{"deleted": 0}`. A switch may give its new state."""
+    verb = verb_in(item.call.name)
+    if not is_all_or_nothing(verb) or any(leaf is False for leaf in leaves(item.call.arguments)):
+        return False
+    if not isinstance(result, dict):
+        return result is False
+    counts = [part for name, part in result.items() if _is_a_count_of(verb, name)]
+    return bool(counts) and all(count in (0, False) for count in counts)
+
+
+def _is_a_count_of(verb: str, field: str) -> bool:
+    """As "deleted" and "rows_affected" are of deleting, and "deleted_at" is not."""
+    told = [word for word in words(field) if word not in ("count", "rows", "num")]
+    return len(told) == 1 and told[0].endswith("ed") and stem(told[0]) in (stem(verb), stem("affected"))
+
+
 def records_in(item: CallItem) -> list[dict[str, Any]]:
-    """The objects in a result, or if it is plain text, the lines that begin with an id."""
+    """The objects and rows in a result. In plain text, they are the rows of a table or the lines that have an id."""
     result = read_json(item.result)
     if result is None:
         result = read_cut_json(item.result)
     if result is None:
-        return [{LINE_KEY: key, "text": text} for key, text in _LINE.findall(item.result)]
+        return _table_in(item.result) or [{LINE_KEY: key, "text": text} for key, text in _LINE.findall(item.result)]
+    if _is_keyed_by_id(result):
+        return [{LINE_KEY: key} | (part if isinstance(part, dict) else {"text": part}) for key, part in result.items()]
+    if isinstance(result, list) and all(map(_is_a_row, result)):
+        return [{LINE_KEY: key} | {str(place): cell for place, cell in enumerate(rest, 1)} for key, *rest in result]
     return [part for _, part in parts(result) if isinstance(part, dict)]
+
+
+def _is_keyed_by_id(result: Any) -> bool:
+    """As `{"n1": "Groceries"}` is, and `{"line1": "High Street", "town": "Hull"}` and one by dates are not."""
+    return isinstance(result, dict) and bool(result) and all(map(_ID.fullmatch, result))
+
+
+def _is_a_row(part: Any) -> bool:
+    """As a database gives it, with its id first."""
+    is_flat = isinstance(part, list) and not any(isinstance(cell, list | dict) for cell in part)
+    return is_flat and len(part) > 1 and any(isinstance(cell, str) for cell in part[1:])
+
+
+def _table_in(text: str) -> list[dict[str, Any]]:
+    """The rows of a Markdown or CSV table, by the names in its first line."""
+    lines = [line.strip().strip("|") for line in text.splitlines() if line.strip(" |:-")]
+    header = _HEADER.fullmatch(lines[0]) if lines else None
+    if header is None:
+        return []
+    try:
+        names, *rows = ([cell.strip() for cell in row] for row in csv.reader(lines, delimiter=header["mark"]))
+    except csv.Error:
+        return []
+    return [dict(zip(names, row, strict=True)) for row in rows if len(row) == len(names)]
 
 
 def read_cut_json(text: str) -> Any:
@@ -60,7 +117,7 @@ def read_cut_json(text: str) -> Any:
     except ValueError:
         return None
     # A line of plain text may begin as JSON does: "[12] Boiler".
-    return value if any(isinstance(part, dict) and part for _, part in parts(value)) else None
+    return value if any(_is_a_row(part) or (isinstance(part, dict) and part) for _, part in parts(value)) else None
 
 
 def has_found_nothing(item: CallItem) -> bool:

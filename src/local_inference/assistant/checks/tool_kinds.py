@@ -126,6 +126,11 @@ def is_a_reading_verb(word: str) -> bool:
     return word in _READING
 
 
+def is_all_or_nothing(verb: str) -> bool:
+    """Whether its deed has no state to give, so that a False from it means that it was not done."""
+    return verb in _ADDING | _SYNONYMS[0] | _ALTERING - {"set", "change", "adjust"}
+
+
 def has_readers(tools: Sequence[Tool]) -> bool:
     """Where no tool says that it reads, as with one that runs commands, a question has no other to go to."""
     return not all(map(changes, tools))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 class Unit(NamedTuple):
     measures: str
-    size: int
+    size: int | Decimal
 
 
 UNITS = {
