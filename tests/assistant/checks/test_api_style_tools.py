@@ -215,11 +215,16 @@ def test_the_model_may_ask_for_a_longer_page(talk, office):
 
 @pytest.mark.parametrize(
     ("said", "written", "cents"),
-    [("40 dollars", 40, 4000), ("40", 40, 4000), ("$40", 4000, 4000), ("40 cents", 40, 40), ("40p", 40, 40)],
+    [("40 dollars", 40, 4000), ("40 in cents", 40, 40), ("$40", 4000, 4000), ("40 cents", 40, 40), ("40p", 40, 40)],
 )
 def test_a_sum_is_given_in_cents_where_they_are_due(talk, office, said, written, cents):
     talk([f"Create a refund of {said}"], call("billing_create_refund", amount_cents=written), "Created.")
     assert office.done == [cents]
+
+
+def test_a_bare_number_for_cents_is_shown_first(talk, office):
+    outcome = talk(["Create a refund of 4000"], call("billing_create_refund", amount_cents=4000))
+    assert (office.done, outcome.question.call.arguments) == ([], {"amount_cents": 4000})
 
 
 @pytest.mark.parametrize(
@@ -263,7 +268,7 @@ def test_a_failure_in_the_words_of_a_system_is_not_told_as_done(talk, result, ha
     assert (outcome.reply != "I have saved the notes.") is has_failed
 
 
-@pytest.mark.parametrize(("zone", "hour"), [("", 10), (" UTC", 12)])
+@pytest.mark.parametrize(("zone", "hour"), [("", 10), (" UTC", 12), (" London time", 12)])
 def test_a_time_is_on_the_users_clock_unless_they_name_a_zone(talk, office, two_hours_east, zone, hour):
     day = date.today() + timedelta(1)
     insertion = call("calendar_insert_event", start=f"{day}T12:30:00Z", end=f"{day}T13:30:00Z")
@@ -290,6 +295,7 @@ def test_a_list_that_was_cut_is_told_in_words_and_as_cut(talk):
         *(("cancel_order", {}, result, False) for result in (True, {"cancelled": 1}, {"cancelled_at": None})),
         ("cancel_order", {}, {"cancelled": True, "refunded": False}, False),
         ("turn_off_order", {}, False, False),
+        ("order_exists", {}, False, False),
         ("update_order", {"urgent": False}, False, False),
     ],
 )

@@ -16,7 +16,7 @@ from local_inference.chat.values.numerals import read_amount
 
 _BEFORE_A_STEP = re.compile(r"(?i)\b(?:by|(?:aument|alz|abbass|riduc|diminui)\w* (?:\w+ ){0,4}di) [$€£]?$")
 _AFTER_A_STEP = re.compile(r"(?i) (?:\w+ )?(?:more|extra|less|fewer|longer|higher|lower|in più|in meno)\b")
-_PENCE = re.compile(r"(?i)\d ?(?:[pc¢]|pence|pennies)(?!\w)")
+_PENCE = re.compile(r"(?i)\d ?[pc¢](?!\w)")
 _ADDED_TO = re.compile(r"(?i)\badd (\d+) (?:\w+ )?to ([^,.;]+)")
 _STEPS = terms("by delta change step increase decrease extra more offset adjust adjustment")
 _ARTICLE = re.compile(r"(?i)\b(?:an?|un[oa]?) (\w+(?: \w+)?)")
@@ -91,14 +91,26 @@ def _fill_number(review: Review, name: str, number: Decimal) -> bool:
 
 
 def convert_to_cents(review: Review) -> None:
-    """A parameter such as `amount_cents` gets 4000 for "40 dollars". A bare 40 is no sum in cents either."""
+    """A parameter such as `amount_cents` gets 4000 for "40 dollars"."""
     for value in review.values:
-        if not is_in_cents(value.name) or value.number is None or value in review.missing:
-            continue
-        said = [each.values[0] for each in review.facts.said_numbers if each.values[0] == value.number]
-        are_cents = any(unit_of(number) == UNITS["cent"] for number in said) or _PENCE.search(review.facts.request)
-        if said and not are_cents and (cents := value.number * 100) == int(cents):
+        is_in_dollars = any(unit_of(said) == UNITS["money"] for said in _copied_as_cents(review, value))
+        if is_in_dollars and value.number is not None and (cents := value.number * 100) == int(cents):
             review.mend(value, int(cents))
+
+
+def may_not_be_cents(review: Review, value: Value) -> bool:
+    """Whether a parameter in cents has a bare number of the user's, who may mean either."""
+    return any(unit_of(said) is None for said in _copied_as_cents(review, value))
+
+
+def _copied_as_cents(review: Review, value: Value) -> list[Decimal]:
+    """The numbers of the request that a parameter in cents has as they are, unless the request speaks of cents."""
+    request = review.facts.request
+    if not is_in_cents(value.name) or is_in_cents(request) or _PENCE.search(request):
+        return []
+    if value in (*review.missing, *review.dropped):
+        return []
+    return [said.values[0] for said in review.facts.said_numbers if said.values[0] == value.number]
 
 
 def add_unused_amount(review: Review) -> None:

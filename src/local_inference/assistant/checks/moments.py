@@ -19,7 +19,10 @@ from local_inference.schema.paths import parts
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _STAMP = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)T(?P<clock>\d\d:\d\d)(?::[\d.]+)?(?P<zone>Z|[+-]\d\d:\d\d)")
-_ZONE = re.compile(r'\b(?:UTC|GMT|[A-Z]{1,2}[SDE]T|[A-Z][a-z]+ time)\b|(?i:time.?zone|zulu)|"pattern"')
+# A schema's pattern may insist on the "Z".
+_ZONE = re.compile(
+    r'\b(?:UTC|GMT|[PMCE][SD]?T|[CE]ES?T|[BIJ]ST)\b|\d ?(?:[ap]m )?[A-Z][\w ]{2,20} time\b|(?i:time.?zone)|"pattern"'
+)
 _CLOCK = re.compile(r"(?<![\d:+-])\d\d?:\d\d")
 _PART_OF_THE_DAY = re.compile(r"(?i)morning|noon|evening|night|mattin|pomerig|sera|nott|\b0\d")
 _NEAR_HOURS = 3

@@ -57,7 +57,8 @@ def has_failed(item: CallItem) -> bool:
 def _says_undone(item: CallItem, result: Any) -> bool:
     """Whether `cancel_order` has given False, or `delete_note` `{"deleted": 0}`. A switch may give its new state."""
     verb = verb_in(item.call.name)
-    if not is_all_or_nothing(verb) or any(leaf is False for leaf in leaves(item.call.arguments)):
+    is_a_question = not {"exists", "available", "valid"}.isdisjoint(words(item.call.name))
+    if not is_all_or_nothing(verb) or is_a_question or any(leaf is False for leaf in leaves(item.call.arguments)):
         return False
     if not isinstance(result, dict):
         return result is False
@@ -79,8 +80,9 @@ def records_in(item: CallItem) -> list[dict[str, Any]]:
     if result is None:
         return _table_in(item.result) or [{LINE_KEY: key, "text": text} for key, text in _LINE.findall(item.result)]
     if _is_keyed_by_id(result):
-        return [{LINE_KEY: key} | (part if isinstance(part, dict) else {"text": part}) for key, part in result.items()]
-    if isinstance(result, list) and all(map(_is_a_row, result)):
+        records = {key: part if isinstance(part, dict) else {"text": part} for key, part in result.items()}
+        result = [{LINE_KEY: key} | record for key, record in records.items()]
+    elif isinstance(result, list) and all(map(_is_a_row, result)):
         return [{LINE_KEY: key} | {str(place): cell for place, cell in enumerate(rest, 1)} for key, *rest in result]
     return [part for _, part in parts(result) if isinstance(part, dict)]
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from local_inference.assistant.checks import intent
-from local_inference.assistant.checks.amounts import adds_up
+from local_inference.assistant.checks.amounts import adds_up, may_not_be_cents
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.choices import contrary_switch
 from local_inference.assistant.checks.confidence import WrittenCall
@@ -63,7 +63,8 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
             doubts.reasons.append(texts.doubtful_record.format(item=show_record(row, texts)))
     made_up = [value.name for value in review.values if is_mostly_made_up(review, value)]
     unlikely = [value.name for value in review.values if not doubts.reasons and is_unlikely(review, value)]
-    for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely])):
+    in_cents = [value.name for value in review.values if may_not_be_cents(review, value)]
+    for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely, *in_cents])):
         doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
     corrected = intent.corrected_call(facts)
     if corrected and _comes_on_top(review, corrected):
