@@ -6,9 +6,11 @@ from typing import Literal
 
 import pytest
 
-from local_inference import ENGLISH, Tool, ToolCall, Toolkit, tool
+from local_inference import ENGLISH, Tool, Toolkit, tool
 from local_inference.assistant.checks.tool_kinds import alters, changes, verb_in
 from local_inference.testing import Says
+
+from .calls import call
 
 TARA, OLGA = "7f3a91c2-4512-4e0b-9209-3d26ac512b01", "0be4d7a8-66fd-4c1e-8a53-b19f07c4e2d9"
 PEOPLE = [
@@ -88,10 +90,6 @@ def two_hours_east():
         time.tzset()
         yield
     time.tzset()
-
-
-def call(tool_name, /, **arguments):
-    return ToolCall(tool_name, arguments)
 
 
 def declared(name, description):

@@ -2,14 +2,12 @@ from datetime import date, timedelta
 
 import pytest
 
-from local_inference import Checks, Tool, ToolCall
+from local_inference import Checks, Tool
 from local_inference.assistant.checks.origins import is_written
 
+from .calls import call
+
 TOMORROW = date.today() + timedelta(1)
-
-
-def call(name, **arguments):
-    return ToolCall(name, arguments)
 
 
 def actions(outcome):

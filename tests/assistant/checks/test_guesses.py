@@ -5,8 +5,10 @@ from typing import Literal
 
 import pytest
 
-from local_inference import ENGLISH, TextDelta, ToolCall, Toolkit, tool
+from local_inference import ENGLISH, TextDelta, Toolkit, tool
 from local_inference.testing import Says
+
+from .calls import call
 
 TOMORROW = date.today() + timedelta(1)
 MEMBERS = [
@@ -73,10 +75,6 @@ def after_the_list(checked, club):
         return assistant.send(message)
 
     return play
-
-
-def call(tool_name, /, **arguments):
-    return ToolCall(tool_name, arguments)
 
 
 def actions(outcome):

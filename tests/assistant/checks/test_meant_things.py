@@ -5,10 +5,12 @@ from typing import Literal
 
 import pytest
 
-from local_inference import ENGLISH, ToolCall, Toolkit, tool
+from local_inference import ENGLISH, Toolkit, tool
 from local_inference.assistant.checks.terms import stem
 from local_inference.assistant.conversation.items import describe
 from local_inference.testing import Says
+
+from .calls import call
 
 Group = Literal["juniors", "seniors"]
 SINGERS = [
@@ -92,10 +94,6 @@ def talk(checked, choir):
         return [assistant.send(message) for message in messages][-1]
 
     return play
-
-
-def call(tool_name, /, **arguments):
-    return ToolCall(tool_name, arguments)
 
 
 LISTING = call("list_concerts")

@@ -8,11 +8,9 @@ import pytest
 from local_inference import Tool, ToolCall, Toolkit, tool
 from local_inference.assistant.checks.tool_kinds import changes
 
+from .calls import call
+
 PETS = [{"tag": "114", "name": "Bella", "kg": 16}, {"tag": "152", "name": "Nina", "kg": 9}]
-
-
-def call(name, **arguments):
-    return ToolCall(name, arguments)
 
 
 class Kennel(Toolkit):

@@ -5,7 +5,9 @@ from typing import Literal
 
 import pytest
 
-from local_inference import ToolCall, Toolkit, tool
+from local_inference import Toolkit, tool
+
+from .calls import call
 
 TOMORROW = str(date.today() + timedelta(1))
 JOBS = [
@@ -55,10 +57,6 @@ def talk(checked, workshop):
         return [assistant.send(message) for message in messages][-1]
 
     return play
-
-
-def call(name, **arguments):
-    return ToolCall(name, arguments)
 
 
 def test_a_lookup_is_not_filtered_by_the_value_that_is_to_be_set(talk, workshop):

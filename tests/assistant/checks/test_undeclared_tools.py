@@ -2,8 +2,10 @@
 
 import pytest
 
-from local_inference import Tool, ToolCall
+from local_inference import Tool
 from local_inference.assistant.checks.tool_kinds import changes, forbids
+
+from .calls import call
 
 TRAYS = [
     {"tray_id": 30 + place, "loaf": loaf, "oven": "deck", "grams": grams, "minutes": minutes}
@@ -52,10 +54,6 @@ def bakery():
 def start(checked, bakery):
     tools = [getattr(bakery, name) for name in vars(Bakery) if not name.startswith("_")]
     return lambda *script: checked(*script, tools=tools)
-
-
-def call(name, **arguments):
-    return ToolCall(name, arguments)
 
 
 def declared(name, description):

@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import Field
 
-from local_inference import ITALIAN, ToolCall, Toolkit, tool
+from local_inference import ITALIAN, Toolkit, tool
 from local_inference.testing import Says
+
+from .calls import call
 
 TOMORROW = str(date.today() + timedelta(1))
 
@@ -72,10 +74,6 @@ def talk(checked, marina):
         return [assistant.send(message) for message in messages][-1]
 
     return play
-
-
-def call(name, /, **arguments):
-    return ToolCall(name, arguments)
 
 
 def test_the_lines_of_a_plain_text_are_records(talk, marina):

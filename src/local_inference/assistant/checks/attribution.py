@@ -8,12 +8,12 @@ from typing import Any
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_italian
-from local_inference.assistant.checks.results import records_in, without_opaque_ids
+from local_inference.assistant.checks.results import numerals_in, records_in
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import is_in_cents
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.chat.json_values import json_text
-from local_inference.chat.values.numerals import NUMERAL, read_amount, readings
+from local_inference.chat.values.numerals import read_amount, readings
 from local_inference.schema.paths import leaves
 
 _NAME = re.compile(r"\b[A-Z][a-zà-ÿ]{2,}")
@@ -63,11 +63,15 @@ class ReadRecords:
 
     def tells_cents_as_a_sum(self, sentence: str) -> bool:
         """Whether it gives what a field such as `amount_cents` holds, and does not say that those are cents."""
+        is_told = _numbers_in(sentence) & self._only_in_cents - set(self._facts.numbers)
+        return bool(is_told) and not is_in_cents(sentence)
+
+    @cached_property
+    def _only_in_cents(self) -> set[Decimal]:
+        """The amounts of fields in cents that no field has as a whole sum."""
         cells = [(field, read_amount(str(cell))) for row in self._rows for field, cell in row.items()]
         in_cents = {amount for field, amount in cells if amount and is_in_cents(field)}
-        others = {amount / 100 if amount and is_in_cents(field) else amount for field, amount in cells}
-        is_told = _numbers_in(sentence) & in_cents - others - set(self._facts.numbers)
-        return bool(is_told) and not is_in_cents(sentence)
+        return in_cents - {amount / 100 if amount and is_in_cents(field) else amount for field, amount in cells}
 
     def _is_about_nothing_read(self, sentence: str, amounts: set[Decimal]) -> bool:
         """Whether its subject is from the request and unknown to the app, as "at the pharmacy" may be."""
@@ -105,7 +109,7 @@ def _holds_records(row: dict[str, Any]) -> bool:
 
 
 def _numbers_in(text: str) -> set[Decimal]:
-    return {amount for numeral in NUMERAL.findall(without_opaque_ids(text)) for amount in readings(numeral)}
+    return {amount for numeral in numerals_in(text) for amount in readings(numeral)}
 
 
 def _totals(rows: list[dict[str, Any]]) -> set[Decimal]:

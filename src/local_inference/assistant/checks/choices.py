@@ -11,14 +11,13 @@ from local_inference.assistant.checks.moods import (
     goes_on,
     has_a_wish,
     is_italian,
-    parts_of,
 )
 from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.results import cells_of
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb
 from local_inference.assistant.language.plain_words import words
-from local_inference.chat.json_values import json_text
 from local_inference.schema.paths import shape_at
 
 _SURE_OF_A_CHOICE = 0.7
@@ -88,12 +87,9 @@ def _is_unasked_option(review: Review, value: Value) -> bool:
         needed = _SURE_ENOUGH_TO_CHANGE if is_a_strange_name else _SURE_OF_A_CHOICE
         has_no_ground = not review.spare_terms() and not goes_on(facts.request) and not facts.awaits_a_value
         return value.chance is not None and (value.chance < needed or has_no_ground)
-    # In "set the due date to Monday", the one parameter that is named is the one to change.
-    named = [name for name in review.call.arguments if review.is_optional((name,)) and is_written(name, facts.request)]
-    is_another_named = bool(named) and value.name not in named and not parts_of(facts.request)
-    records = json_text([list(row.values()) for row in review.own_records()])
+    records = cells_of(review.own_records())
     spare = review.spare_terms() - terms(f"{facts.date_words} {' '.join(review.parameters)} {records}")
-    is_explained = is_another_named or not spare
+    is_explained = review.names_another_option(value, review.call.arguments) or not spare
     others = [other for other in review.values if other is not value and other not in review.keys]
     has_a_change = facts.has_values or any(is_written(str(other.value), facts.request) for other in others)
     return alters(review.tool) and has_a_change and is_explained and not review.is_a_records_own(value)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_italian, is_question, ordered_verbs, orders_a_deed
-from local_inference.assistant.checks.results import has_failed, read_json
+from local_inference.assistant.checks.results import cells_of, has_failed, read_json
 from local_inference.assistant.checks.terms import stem, terms
 from local_inference.assistant.checks.tool_kinds import (
     adds,
@@ -185,10 +185,11 @@ def _is_about_another_record(told: frozenset[str], done: list[CallItem], facts: 
     keys = [(name, key) for item in done for name, key in item.call.arguments.items() if parameter_kind(name) == "id"]
     own = [row for name, key in keys for row in facts.records_keyed(name, key)]
     others = [row for row in facts.rows if own and row.keys() == own[0].keys() and row not in own]
-    own_words, other_words = (terms(json_text([list(row.values()) for row in rows])) for rows in (own, others))
-    names = terms(" ".join(_NAME.findall(json_text([list(row.values()) for row in others]))))
+    own_words = terms(cells_of(own))
+    other_cells = cells_of(others)
+    names = terms(" ".join(_NAME.findall(other_cells)))
     explained = own_words.union(facts.request_terms, *(_terms_of(item, facts) for item in done))
-    return bool(told & names - explained) and told.isdisjoint(own_words - other_words)
+    return bool(told & names - explained) and told.isdisjoint(own_words - terms(other_cells))
 
 
 def is_recalled(deed: str, facts: Facts) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from local_inference.assistant.checks.consent import is_agreement, is_refusal
 from local_inference.assistant.checks.moods import has_a_wish, is_question, takes_back
 from local_inference.assistant.checks.request import RequestFacts
-from local_inference.assistant.checks.results import has_failed, read_json, records_in, without_opaque_ids
+from local_inference.assistant.checks.results import cells_of, has_failed, read_json, records_in, without_opaque_ids
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import (
     changes,
@@ -213,7 +213,7 @@ class Facts(RequestFacts):
 
     def speaks_of(self, rows: list[dict[str, Any]]) -> bool:
         """Whether the request has a word of some value of these records."""
-        return not self.request_terms.isdisjoint(terms(json_text([list(row.values()) for row in rows])))
+        return not self.request_terms.isdisjoint(terms(cells_of(rows)))
 
     def has_just_called(self, tool: Tool) -> bool:
         return any(item.call.name == tool.name for item in self.previous_calls)

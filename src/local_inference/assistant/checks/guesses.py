@@ -4,7 +4,7 @@ import re
 
 from local_inference.assistant.checks.consent import is_agreement
 from local_inference.assistant.checks.intent import is_from_request
-from local_inference.assistant.checks.moods import PRONOUNS, goes_on, parts_of
+from local_inference.assistant.checks.moods import PRONOUNS, goes_on
 from local_inference.assistant.checks.origins import SEVERAL, Value, is_written
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
@@ -104,10 +104,8 @@ def _only_says_new(review: Review, value: Value) -> bool:
 
 def _is_an_unasked_edit(review: Review, value: Value) -> bool:
     """Whether the request says which fields of a record to change, and this is another."""
-    request = review.facts.request
-    named = [name for name in review.parameters if review.is_optional((name,)) and is_written(name, request)]
     has_a_record = any(other.kind == "id" and not review.is_optional(other.path) for other in review.values)
-    is_another_named = bool(named) and value.name not in named and not parts_of(request)
+    is_another_named = review.names_another_option(value, review.parameters)
     return alters(review.tool) and has_a_record and is_another_named and not review.is_a_records_own(value)
 
 

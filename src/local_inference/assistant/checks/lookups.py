@@ -26,7 +26,8 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
     readers = [reader for reader in readers if not _needs_an_id(reader, missing, facts)]
     found = [reader for reader in readers if things & _terms_of(reader)]
     if not any(things & _terms_of(other) for other in facts.toolset.tools if not changes(other) and other is not tool):
-        found = [reader for reader in readers if _other_words_for(missing, tool) & subject_of(reader)]
+        other_words = _other_words_for(missing, tool)
+        found = [reader for reader in readers if other_words & subject_of(reader)]
     # A date in the request is more often where a thing should go than where it is.
     found = [reader for reader in found if not _needs_a_date(reader)] or (found if facts.moments else [])
     named = terms(" ".join(value.name for value in missing[:1])) - _ID_WORDS
@@ -64,9 +65,8 @@ def _other_words_for(missing: list[Value], tool: Tool) -> frozenset[str]:
     names = terms(" ".join(value.name for value in missing if value.kind == "id"))
     if not names:
         return frozenset()
-    return terms("product item" if "sku" in names else tool.description) - (
-        subject_of(tool) if adds(tool) else frozenset()
-    )
+    things = terms("product item" if "sku" in names else tool.description)
+    return things - subject_of(tool) if adds(tool) else things
 
 
 def wants_an_email(tool: Tool) -> bool:

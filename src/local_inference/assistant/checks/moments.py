@@ -18,7 +18,7 @@ from local_inference.chat.messages import ToolCall
 from local_inference.schema.paths import parts
 
 _ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_STAMP = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)T(?P<clock>\d\d:\d\d)(?::[\d.]+)?(?P<zone>Z|[+-]\d\d:\d\d)")
+_UTC_STAMP = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)T(?P<clock>\d\d:\d\d)(?::[\d.]+)?(?P<zone>Z|\+00:00)")
 # A schema's pattern may insist on the "Z".
 _ZONE = re.compile(
     r'\b(?:UTC|GMT|[PMCE][SD]?T|[CE]ES?T|[BIJ]ST)\b|\d ?(?:[ap]m )?[A-Z][\w ]{2,20} time\b|(?i:time.?zone)|"pattern"'
@@ -88,8 +88,8 @@ def use_the_local_zone(review: Review) -> None:
     facts = review.facts
     said = {f"{clock:%H:%M}" for moment in facts.moments for clock in moment.times}
     declared = f"{facts.system} {facts.whole_request} {review.tool.description} {json_text(review.tool.parameters)}"
-    stamps = [(path, _STAMP.fullmatch(part)) for path, part in parts(review.call.arguments) if isinstance(part, str)]
-    zoned = [(path, stamp) for path, stamp in stamps if stamp and stamp["zone"] in ("Z", "+00:00")]
+    texts = [(path, part) for path, part in parts(review.call.arguments) if isinstance(part, str)]
+    zoned = [(path, stamp) for path, text in texts if (stamp := _UTC_STAMP.fullmatch(text))]
     if _ZONE.search(declared) or not any(stamp["clock"] in said for _, stamp in zoned):
         return
     # An end that was worked out from the start moves with it.

@@ -14,14 +14,14 @@ from local_inference.assistant.checks.moods import (
     is_question,
     is_remark,
 )
-from local_inference.assistant.checks.results import has_failed, read_json, records_in, without_opaque_ids
+from local_inference.assistant.checks.results import has_failed, numerals_in, read_json, records_in, without_opaque_ids
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.language.dates import find_moments
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
-from local_inference.chat.values.numerals import NUMERAL, readings
+from local_inference.chat.values.numerals import readings
 from local_inference.schema.paths import parts
 
 Fault = Literal[
@@ -234,7 +234,7 @@ class ReportGate:
         return deeds.denies(self.passed) and (not reason or bool(reason & terms(self.passed)))
 
     def _has_sources(self, sentence: str) -> bool:
-        numerals = NUMERAL.findall(without_opaque_ids(_LIST_NUMBER.sub("", sentence)))
+        numerals = numerals_in(_LIST_NUMBER.sub("", sentence))
         found = filter(None, map(readings, numerals))
         return all(any(self._is_known(number, sentence) for number in numbers) for numbers in found)
 
@@ -281,8 +281,7 @@ def _spells_call(name: str, sentence: str) -> bool:
 
 
 def _numbers_of(texts: list[str]) -> list[Decimal]:
-    numerals = NUMERAL.findall(without_opaque_ids(" ".join(texts)))
-    return [value for numeral in numerals for value in readings(numeral)[:1]]
+    return [value for numeral in numerals_in(" ".join(texts)) for value in readings(numeral)[:1]]
 
 
 def _labels_of(row: dict[str, Any]) -> frozenset[str]:

@@ -12,6 +12,8 @@ from local_inference.assistant.checks.terms import stem
 from local_inference.assistant.checks.tool_kinds import is_about_paging, is_all_or_nothing, verb_in
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
+from local_inference.chat.json_values import json_text
+from local_inference.chat.values.numerals import NUMERAL
 from local_inference.schema.paths import leaves, parts
 
 LINE_KEY = "id"
@@ -36,6 +38,15 @@ _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected
 
 def without_opaque_ids(text: str) -> str:
     return _OPAQUE_ID.sub(" ", text)
+
+
+def numerals_in(text: str) -> list[str]:
+    return NUMERAL.findall(without_opaque_ids(text))
+
+
+def cells_of(rows: list[dict[str, Any]]) -> str:
+    """The values of the records as one text, without the names of their fields."""
+    return json_text([list(row.values()) for row in rows])
 
 
 def has_failed(item: CallItem) -> bool:

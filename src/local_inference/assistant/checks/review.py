@@ -1,12 +1,13 @@
 """One call while its values are reviewed: what it has taken from the request, and what was done to it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 from local_inference.assistant.checks.facts import DATED, Facts
-from local_inference.assistant.checks.moods import corrects, has_a_wish
+from local_inference.assistant.checks.moods import corrects, has_a_wish, parts_of
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.results import has_failed, read_json
 from local_inference.assistant.checks.terms import terms
@@ -84,6 +85,12 @@ class Review:
             return False
         options = objects_for(holder, shape_at(self.call.arguments, self.tool.shape, path[:-1]))
         return not any(path[-1] in option.required for option in options)
+
+    def names_another_option(self, value: Value, parameters: Iterable[str]) -> bool:
+        """Whether the request says which optional `parameters` to change, as "set the due date" does, and not this."""
+        request = self.facts.request
+        named = [name for name in parameters if self.is_optional((name,)) and is_written(name, request)]
+        return bool(named) and value.name not in named and not parts_of(request)
 
     def has_taken(self, said: SaidNumber) -> bool:
         """Whether some value is this number of the request's, or follows from it."""

@@ -84,32 +84,32 @@ def is_no_name(review: Review, value: Value) -> bool:
 
 def is_somebody_else(review: Review, value: Value) -> bool:
     """Whether a change has a name from an earlier turn, while the request names a person that no value has."""
-    facts = review.facts
-    text = str(value.value)
-    if not review.changes or not _takes_a_name(review, value) or not _CAPITALIZED.match(text):
-        return False
-    if terms(text) & terms(facts.whole_request) or not PRONOUNS.isdisjoint(words(facts.request)):
-        return False
-    is_just_read = any(is_written(text, item.result) for item in facts.own_calls)
     # A name that no record and no address has may be that of anything.
-    known = f"{review.written} {json_text(facts.rows)}"
-    others = [name for name in _spare_names(review) if is_written(name, known)]
-    return not is_just_read and any(_is_foreign_to(name, text, facts) for name in others)
+    others = _names_passed_over(review, value)
+    return any(is_written(name, f"{review.written} {json_text(review.facts.rows)}") for name in others)
 
 
 def note_unused_name(review: Review) -> None:
-    """Note a name in the request, if a change is about somebody from an earlier turn, to whom nothing points."""
-    facts = review.facts
-    if not review.changes or review.unused or not PRONOUNS.isdisjoint(words(facts.request)):
+    """Note the one name that a change has passed over, although nothing shows it to be a person's."""
+    if review.unused:
         return
-    kept = [value for value in review.values if review.call.arguments.get(value.name) == value.value]
-    for value in (value for value in kept if _takes_a_name(review, value) and value not in review.missing):
-        text = str(value.value)
-        is_carried = _CAPITALIZED.match(text) and terms(text).isdisjoint(terms(facts.whole_request))
-        others = [name for name in _spare_names(review) if _is_foreign_to(name, text, facts)]
-        if is_carried and len(others) == 1 and not review.is_found(value):
+    for value in review.values:
+        is_kept = review.call.arguments.get(value.name) == value.value and value not in review.missing
+        if is_kept and len(others := _names_passed_over(review, value)) == 1:
             review.unused = others[0]
             review.unset = [value.name]
+
+
+def _names_passed_over(review: Review, value: Value) -> list[str]:
+    """Those of the request, if a change is about somebody from an earlier turn, to whom nothing points."""
+    facts = review.facts
+    text = str(value.value)
+    if not review.changes or not _takes_a_name(review, value) or not _CAPITALIZED.match(text):
+        return []
+    is_pointed_to = terms(text) & terms(facts.whole_request) or not PRONOUNS.isdisjoint(words(facts.request))
+    if is_pointed_to or review.is_found(value):
+        return []
+    return [name for name in _spare_names(review) if _is_foreign_to(name, text, facts)]
 
 
 def _spare_names(review: Review) -> list[str]:

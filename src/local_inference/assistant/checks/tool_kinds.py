@@ -162,7 +162,7 @@ def alters(tool: Tool) -> bool:
 
 
 def verbs_of(name: str) -> frozenset[str]:
-    """The first word of a tool's name or description, and the verbs that mean the same."""
+    """The verb of a tool's name or description, and the verbs that mean the same."""
     verb = verb_in(name)
     return frozenset([verb]).union(*(group for group in _SYNONYMS if verb in group))
 

@@ -57,8 +57,8 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
             if meant := match.meant_record():
                 doubts.hint = texts.record_hint.format(item=json_text(meant))
                 # If the model does not take the hint, the question is at least about the likelier record.
-                if match.key_in(meant) not in (None, value.value) and not review.others:
-                    review.mend(value, match.key_in(meant))
+                if (key := match.key_in(meant)) not in (None, value.value) and not review.others:
+                    review.mend(value, key)
                     row = meant
             doubts.reasons.append(texts.doubtful_record.format(item=show_record(row, texts)))
     made_up = [value.name for value in review.values if is_mostly_made_up(review, value)]
