@@ -53,15 +53,16 @@ def test_random_conversations(seed):
 
     def write(request):
         syntax = assistant.model.profile.syntax
-        for _ in range(30):
+        while True:
             arguments = {name: chance.choice(LEAVES) for name in ["thing_id", "to", *chance.sample(NAMES, 2)]}
             if chance.random() < 0.3:
                 arguments["amount"] = MADE_UP
+            # The grammar takes them only in the schema's order.
+            arguments = {name: arguments[name] for name in NAMES if name in arguments}
             calls = [ToolCall(chance.choice(tools).name, arguments)] * chance.randrange(2)
             reply = write_reply(syntax, text="" if calls else f"Well, {text(chance)}", calls=calls)
             if accepts(request.grammar, reply) if request.grammar else not calls:
-                break
-        return Output(reply, odds=chance.uniform(-9, 12))
+                return Output(reply, odds=chance.uniform(-9, 12))
 
     with scripted_assistant(tools=tools, checks=True) as assistant:
         assistant.engine.script.extend([write] * 400)

@@ -29,7 +29,7 @@ def is_a_step(review: Review, value: Value) -> bool:
         return False
     if not alters(review.tool):
         return records_the_past(review.tool) and _is_added_to_itself(value, review.facts.request)
-    matching = [said for said in review.facts.said_numbers if value.number in said.values]
+    matching = [said for said in review.facts.said_numbers if abs(value.number) in said.values]
     if matching:
         return all(_is_relative(said, review.facts.request) for said in matching)
     has_a_step = any(_is_relative(said, review.facts.request) for said in review.facts.said_numbers)

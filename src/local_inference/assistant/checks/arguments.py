@@ -4,16 +4,27 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from local_inference.assistant.checks import amounts, choices, guesses, moments, origins, prose, subjects
+from local_inference.assistant.checks import (
+    amounts,
+    choices,
+    directions,
+    guesses,
+    moments,
+    origins,
+    prose,
+    scope,
+    subjects,
+)
 from local_inference.assistant.checks.glosses import without_glosses
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import alters, is_about_paging
+from local_inference.assistant.checks.tool_kinds import Use, alters, is_about_paging, names_verb, parameter_kind
 from local_inference.assistant.conversation.texts import Texts
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
+from local_inference.chat.json_values import json_text
 from local_inference.schema.paths import leaves, shape_at
 
 _EXAMPLES = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|like)\W.*?(?:\. |$)")
@@ -25,9 +36,12 @@ def review_arguments(review: Review, glossed: str) -> None:
     """Keep, mend or reject each value. `glossed` is the request as the model has read it."""
     facts = review.facts
     required = review.tool.parameters.get("required", ())
-    review.missing += [Value((name,), "") for name in required if name not in review.call.arguments]
+    review.missing += [Value((name,), "") for name in required if _is_blank(review, name)]
+    scope.with_whole_range(review)
     for value in review.values:
-        if guesses.is_only_named(review, value):
+        if _is_the_named_use(review, value):
+            continue
+        if guesses.is_only_named(review, value) or scope.is_excepted(review, value):
             review.reject(value, was_given=True)
             continue
         if choices.is_blind_pick(review, value) or guesses.is_a_guess(review, value):
@@ -53,13 +67,17 @@ def review_arguments(review: Review, glossed: str) -> None:
             review.reject(value, was_given=value.number is not None and review.leaves_a_number())
         elif isinstance(value.value, str) and glossed != facts.request:
             review.set(value.path, without_glosses(value.value, glossed))
+    _drop_made_up_objects(review)
+    directions.review_direction(review)
     moments.add_unused_day(review)
     amounts.add_single_count(review)
     amounts.add_bare_answer(review)
     amounts.add_unused_amount(review)
     amounts.convert_to_cents(review)
     amounts.note_unused_number(review)
+    scope.note_a_slip(review)
     prose.add_quoted_text(review)
+    choices.drop_unnamed_switches(review)
     _insist_on_a_change(review)
     choices.switch_on_for_a_level(review)
     choices.note_unused_choice(review)
@@ -83,6 +101,36 @@ def describe_missing(review: Review, texts: Texts) -> Iterator[str]:
             about = texts.how_many
         name = texts.word_for(name)
         yield f"{name} ({about[0].lower()}{about[1:]})" if about else name
+
+
+def _is_the_named_use(review: Review, value: Value) -> bool:
+    """Whether it only picks what a tool does, which is to read, or what the request has a verb for."""
+    tool = review.tool
+    is_a_selection = isinstance(tool, Use) and value.name in tool.selection
+    return is_a_selection and (not review.changes or names_verb(review.facts.whole_request, tool))
+
+
+def _is_blank(review: Review, name: str) -> bool:
+    """Whether a value is left out, or a change is for an empty list of records or people."""
+    is_for_nobody = review.call.arguments.get(name) == [] and parameter_kind(name) in ("id", "name", "address")
+    return name not in review.call.arguments or (is_for_nobody and review.changes and not _clears(review, name))
+
+
+def _clears(review: Review, name: str) -> bool:
+    """Whether an empty list is a record's new value, as its attendees may be."""
+    return alters(review.tool) and review.parameters[:1] != [name]
+
+
+def _drop_made_up_objects(review: Review) -> None:
+    """An optional object, such as an address, is left out if the user gave none of its fields."""
+    for name, part in review.call.arguments.items():
+        fields = [value for value in review.values if value.path[0] == name]
+        is_made_up = bool(fields) and all(value in (*review.missing, *review.dropped) for value in fields)
+        has_more_to_say = review.facts.names - terms(json_text(review.sound_call.arguments))
+        if isinstance(part, dict) and is_made_up and review.is_optional((name,)) and not has_more_to_say:
+            review.missing = [value for value in review.missing if value not in fields]
+            review.reject(Value((name,), part), was_given=False)
+            review.values = [value for value in review.values if value not in fields]
 
 
 def _miscopied_word(review: Review, value: Value) -> str:

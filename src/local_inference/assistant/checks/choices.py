@@ -10,6 +10,7 @@ from local_inference.assistant.checks.moods import (
     PRONOUNS,
     goes_on,
     has_a_wish,
+    has_several_parts,
     is_italian,
 )
 from local_inference.assistant.checks.origins import Value, is_written
@@ -18,7 +19,7 @@ from local_inference.assistant.checks.review import REFERS_BACK, Review
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb
 from local_inference.assistant.language.plain_words import words
-from local_inference.schema.paths import shape_at
+from local_inference.schema.paths import parts, shape_at
 
 _SURE_OF_A_CHOICE = 0.7
 _SURE_ENOUGH_TO_CHANGE = 0.9
@@ -47,7 +48,7 @@ def is_blind_pick(review: Review, value: Value) -> bool:
     if not review.changes:
         return False
     # "I need to open a ticket" is the wish for one, and not its title.
-    is_wish = review.tool in facts.named_tools and names_verb(facts.request, review.tool)
+    is_wish = facts.names_tool(review.tool) and names_verb(facts.request, review.tool)
     if not choices and (is_wish or has_a_wish(facts.request)) and words(value.value) == words(facts.request):
         return True
     # "New caption for photo 205" only says what the request says of the tool and the record.
@@ -96,15 +97,36 @@ def _is_unasked_option(review: Review, value: Value) -> bool:
 
 
 def contrary_switch(review: Review) -> str:
-    """The one switch that a change needs, if it is off with no word for that, or on where the request says "off"."""
-    required = review.tool.parameters.get("required", ())
-    switches = [name for name in required if isinstance(review.call.arguments.get(name), bool)]
-    if len(switches) != 1:
+    """The one switch that is needed or named, if it is off with no word for that, or on against an "off"."""
+    switches = _switches(review)
+    meant = [each for each in switches if not review.is_optional(each.path)] or _named(switches, review)
+    if len(meant) != 1:
         return ""
+    (switch,) = meant
     said = " ".join(words(review.facts.whole_request))
-    if review.call.arguments[switches[0]]:
-        return switches[0] if _OFF.search(said) and not _OFF.search(" ".join(words(switches[0]))) else ""
-    return "" if _OFF.search(said) or _NEGATION.search(said) else switches[0]
+    if switch.value:
+        return switch.name if _OFF.search(said) and not _OFF.search(" ".join(words(switch.name))) else ""
+    return "" if _OFF.search(said) or _NEGATION.search(said) else switch.name
+
+
+def drop_unnamed_switches(review: Review) -> None:
+    """An update that is to set one switch leaves the others alone: "star it" does not mark it as unread."""
+    optional = [switch for switch in _switches(review) if review.is_optional(switch.path)]
+    named = _named(optional, review)
+    if alters(review.tool) and named and not has_several_parts(review.facts.request):
+        for switch in optional:
+            if switch not in named and switch.value != review.schema_of(switch.name).get("default"):
+                review.reject(switch, was_given=False)
+
+
+def _switches(review: Review) -> list[Value]:
+    found = [(path, part) for path, part in parts(review.call.arguments) if isinstance(part, bool)]
+    return [Value(path, part) for path, part in found if all(isinstance(step, str) for step in path)]
+
+
+def _named(switches: list[Value], review: Review) -> list[Value]:
+    said = terms(" ".join(word.removeprefix("un") for word in words(review.facts.whole_request)))
+    return [switch for switch in switches if terms(switch.name) & (said | review.facts.request_terms)]
 
 
 def switch_on_for_a_level(review: Review) -> None:

@@ -18,12 +18,13 @@ from local_inference.assistant.checks.tool_kinds import (
     adds,
     alters,
     changes,
+    described_verb,
     forbids,
     has_readers,
     is_surely_a_change,
     names_verb,
     subject_of,
-    verb_in,
+    verb_of,
     verbs_of,
 )
 from local_inference.assistant.language.plain_words import words
@@ -120,9 +121,9 @@ class ClueFinder:
             "subject": len(subject & said) / max(len(subject), 1),
             "own_words": min(sum(1 / setting.spread[term] for term in said & setting.described[place]), 2),
             "verb": has_verb,
-            "same_verb": has_verb and not terms(verb_in(tool.name)).isdisjoint(said),
+            "same_verb": has_verb and not terms(verb_of(tool)).isdisjoint(said),
             "ordered_verb": is_change and names_verb(self._ordered, tool),
-            "described_verb": is_change and not terms(" ".join(verbs_of(tool.description))).isdisjoint(said),
+            "described_verb": is_change and not terms(" ".join(verbs_of(described_verb(tool)))).isdisjoint(said),
             "forbidden": forbids(self._text, tool),
         }
 

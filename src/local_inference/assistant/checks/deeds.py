@@ -11,9 +11,10 @@ from local_inference.assistant.checks.tool_kinds import (
     adds,
     alters,
     changes,
+    described_verb,
     kindred_verbs,
     parameter_kind,
-    verb_in,
+    verb_of,
     verbs_of,
 )
 from local_inference.assistant.conversation.items import CallItem
@@ -59,7 +60,7 @@ _WAITING = re.compile(r"\b(?:one moment|please (?:hold|wait|confirm)|hold on|un 
 _DENIAL = re.compile(r"\b(?:t|not|no|never|nothing|none|cannot|unable|non|nessun[oa]?|niente|nulla)\b")
 _CONDITION = re.compile(r"\b(?:if|once|when|after|before|whether|until|would|should|could|can|may|se|quando)\b")
 _OPENING = re.compile(r"^(?:(?:no problem|no worries|nessun problema|ok|okay|sure|yes|si|certo|great|alright) )+")
-_ITALIAN_WISH = re.compile(r"\bbuona \w+ata\b")
+_NO_TELLING = re.compile(r"\bbuona \w+ata\b|(?<=^your )request (?=to )")
 _CLAUSES = re.compile(r"(?i)[;:]\s|,? (?:but|however|ma|però) |, (?=(?:and |so )?(?:if|would|is there|I)\b)")
 _QUOTED = re.compile(r'"[^"\n]*"|“[^”\n]*”')
 _AND = re.compile(rf" (?:and|e)(?= (?:also |ho )?{_PARTICIPLE}\b)")
@@ -136,9 +137,9 @@ def is_borne_out(deed: str, done: list[CallItem], facts: Facts) -> bool:
     covered = frozenset[str]().union(*(_terms_of(item, facts) for item in done))
     ran = {item.call.name for item in done}
     own = max(len(told & terms(name)) for name in ran)
-    alike = terms(" ".join(verb for name in ran for verb in verbs_of(name)))
-    alike |= terms(" ".join(verb for name in ran for verb in verbs_of(facts.toolset.by_name[name].description)))
-    if any(alters(facts.toolset.by_name[name]) for name in ran):
+    tools = [facts.tool_of(item.call) for item in done]
+    alike = terms(" ".join(verb for tool in tools for verb in verbs_of(verb_of(tool)) | verbs_of(described_verb(tool))))
+    if any(map(alters, tools)):
         alike |= terms("move")
     if _goes_beyond(deed, done, covered, facts) or _is_about_another_record(told, done, facts):
         return False
@@ -151,14 +152,14 @@ def is_borne_out(deed: str, done: list[CallItem], facts: Facts) -> bool:
     is_partly_done = any(has_failed(item) and facts.is_change(item.call) for item in facts.own_calls)
     if is_partly_done and (participles & facts.request_terms) - _VAGUE_VERBS - covered - alike:
         return False
-    for tool in facts.toolset.tools:
-        if tool.name in ran or not changes(tool):
+    for tool in facts.uses:
+        if any(facts.is_call_of(tool, item.call) for item in done) or not changes(tool):
             continue
         named = told & terms(tool.name)
         if len(named) > own and len(named - covered) > 1:
             return False
         # A word that is only another tool's verb, as "marked" is after a call that added.
-        verbs = terms(f"{verb_in(tool.name)} {verb_in(tool.description)}") - _VAGUE_VERBS
+        verbs = terms(f"{verb_of(tool)} {described_verb(tool)}") - _VAGUE_VERBS
         if (told & verbs) - covered - alike - facts.request_terms:
             return False
     return bool(told & covered) or not (told & facts.request_terms) - _COMMON_VERBS
@@ -170,7 +171,7 @@ def _goes_beyond(deed: str, done: list[CallItem], covered: frozenset[str], facts
     is_single = len(done) == 1 and not any(isinstance(part, list) and len(part) > 1 for part in lists[1:])
     if is_single and _BOTH.search(deed) and "all" not in words(done[0].call.name):
         return True
-    if all(adds(facts.toolset.by_name[item.call.name]) for item in done) and _MOVED.search(deed):
+    if all(adds(facts.tool_of(item.call)) for item in done) and _MOVED.search(deed):
         return not terms(deed) & terms("transfer move") & covered
     if is_italian(facts.request):
         return False
@@ -215,7 +216,7 @@ def denies(text: str) -> bool:
 def _statements(sentence: str) -> Iterator[str]:
     for clause in _CLAUSES.split(_QUOTED.sub(lambda quoted: quoted[0] if len(quoted[0]) < 40 else "", sentence)):
         if not clause.rstrip().endswith("?"):
-            yield _OPENING.sub("", _ITALIAN_WISH.sub("", " ".join(words(clause))))
+            yield _OPENING.sub("", _NO_TELLING.sub("", " ".join(words(clause))))
 
 
 def _first_deed(clause: str, facts: Facts) -> re.Match[str] | None:
@@ -256,8 +257,8 @@ def _is_the_users_word(match: re.Match[str], facts: Facts) -> bool:
 
 
 def _own_verbs(facts: Facts) -> frozenset[str]:
-    tools = [tool for tool in facts.toolset.tools if changes(tool)]
-    named = [word for tool in tools for word in (verb_in(tool.name), verb_in(tool.description))]
+    tools = [tool for tool in facts.uses if changes(tool)]
+    named = [word for tool in tools for word in (verb_of(tool), described_verb(tool))]
     ordered = [word for word in words(facts.request[:_ORDER_CHARACTERS]) if not word.endswith(("ed", "ing"))]
     return terms(" ".join([*named, *ordered])) - _NO_DEEDS
 

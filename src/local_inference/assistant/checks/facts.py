@@ -10,14 +10,17 @@ from typing import Any
 
 from local_inference.assistant.checks.consent import is_agreement, is_refusal
 from local_inference.assistant.checks.moods import has_a_wish, is_question, takes_back
+from local_inference.assistant.checks.purposes import use_in, uses_of
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.results import cells_of, has_failed, read_json, records_in, without_opaque_ids
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import (
+    Use,
     changes,
     kindred_verbs,
     parameter_kind,
     things_with_ids,
+    verb_of,
 )
 from local_inference.assistant.conversation.items import CallItem, UserItem
 from local_inference.assistant.conversation.snapshot import Exchange, Snapshot
@@ -88,15 +91,40 @@ class Facts(RequestFacts):
 
     @cached_property
     def named_tools(self) -> list[Tool]:
-        """The tools of whose names the request has a word."""
-        return [tool for tool in self.toolset.tools if self.request_terms & (terms(tool.name) - _VAGUE)]
+        return list(filter(self.names_tool, self.toolset.tools))
+
+    def names_tool(self, tool: Tool) -> bool:
+        """Whether the request has a word of its name."""
+        return bool(self.request_terms & (terms(tool.name) - _VAGUE))
+
+    @cached_property
+    def uses(self) -> list[Tool]:
+        """The app's tools. One that does several things comes once for each."""
+        return [use for tool in self.toolset.tools for use in uses_of(tool)]
+
+    @cached_property
+    def readers(self) -> list[Tool]:
+        return [use for use in self.uses if not changes(use)]
+
+    def tool_of(self, call: ToolCall) -> Tool:
+        """Its tool, as the call uses it."""
+        return use_in(self.toolset.by_name[call.name], call.arguments)
 
     @cached_property
     def asks_a_tool(self) -> bool:
         """Whether the request is a question with a word of what some tool reads."""
-        readers = [tool for tool in self.toolset.tools if not changes(tool)]
-        described = terms(" ".join(f"{tool.name} {tool.description}" for tool in readers)) - _VAGUE
+        described = terms(" ".join(f"{tool.name} {tool.description}" for tool in self.readers)) - _VAGUE
         return is_question(self.request) and bool(self.request_terms & described)
+
+    @cached_property
+    def briefed_answer(self) -> str:
+        """The sentence of the system message that has a good part of a question's words, where no tool has them."""
+        declared = terms(" ".join(f"{tool.name} {tool.description}" for tool in self.toolset.tools))
+        asked = self.request_terms - declared - _VAGUE if is_question(self.request) else frozenset()
+        # The first mostly says who the assistant is.
+        sentences = re.split(r"(?<=[.!?])\s+|\n", self.system)[1:]
+        best = max(sentences, key=lambda sentence: len(asked & terms(sentence)), default="")
+        return best if asked and len(asked & terms(best)) * 3 >= len(self.request_terms) else ""
 
     @cached_property
     def sources(self) -> list[str]:
@@ -216,7 +244,11 @@ class Facts(RequestFacts):
         return not self.request_terms.isdisjoint(terms(cells_of(rows)))
 
     def has_just_called(self, tool: Tool) -> bool:
-        return any(item.call.name == tool.name for item in self.previous_calls)
+        return any(self.is_call_of(tool, item.call) for item in self.previous_calls)
+
+    def is_call_of(self, tool: Tool, call: ToolCall) -> bool:
+        """Whether the call is of this tool, and for the same one of the things that it does."""
+        return call.name == tool.name and (not isinstance(tool, Use) or verb_of(self.tool_of(call)) == tool.verb)
 
     def news_in(self, item: CallItem) -> frozenset[str]:
         """The terms of a list, or of a record that was asked about, beyond those of the request and the call."""
@@ -233,8 +265,7 @@ class Facts(RequestFacts):
 
     def is_change(self, call: ToolCall) -> bool:
         """Whether its tool may change something. One that the app no longer has does not."""
-        tool = self.toolset.by_name.get(call.name)
-        return tool is not None and changes(tool)
+        return call.name in self.toolset.by_name and changes(self.tool_of(call))
 
     def deeds(self, items: list[CallItem]) -> list[CallItem]:
         """Those of `items` that changed something."""

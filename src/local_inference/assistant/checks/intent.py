@@ -32,6 +32,7 @@ from local_inference.assistant.checks.tool_kinds import (
     parameter_kind,
     subject_of,
     verb_in,
+    verb_of,
 )
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.numbers import follows_from
@@ -54,11 +55,11 @@ def find_sequel(facts: Facts) -> Sequel | None:
     if not facts.previous_calls or request.rstrip().endswith("?") or ("?" in request and is_question(request)):
         return None
     last = facts.previous_calls[-1]
-    tool = facts.toolset.by_name.get(last.call.name)
-    if tool is None or (is_refusal(request) and not facts.has_values):
+    if last.call.name not in facts.toolset.by_name or (is_refusal(request) and not facts.has_values):
         return None
+    tool = facts.tool_of(last.call)
     first = words(request)[:1]
-    if first != [verb_in(tool.name)] and any([verb_in(other.name)] == first for other in facts.toolset.tools):
+    if first != [verb_of(tool)] and any([verb_of(other)] == first for other in facts.uses):
         return None
     is_amendment = is_agreement(request) or (facts.has_values and (corrects(request) or len(request.split()) <= 4))
     if last.code == "missing_value" or (last.status == "declined" and is_amendment):
@@ -66,14 +67,14 @@ def find_sequel(facts: Facts) -> Sequel | None:
     if corrected_call(facts) and (facts.moments or facts.numbers):
         if not has_made_a_record(last, facts):
             return Sequel(tool.name, last)
-        editors = [other for other in facts.toolset.tools if other is not tool and _edits(other, last)]
+        editors = [other for other in facts.uses if not facts.is_call_of(other, last.call) and _edits(other, last)]
         return Sequel(editors[0].name, last) if len(editors) == 1 else None
     return None
 
 
 def awaits_a_text(sequel: Sequel, facts: Facts) -> bool:
     """Whether the user was asked for a text and nothing else, and has written something that may be one."""
-    tool = facts.toolset.by_name[sequel.tool]
+    tool = facts.tool_of(sequel.earlier.call)
     lacking = set(tool.parameters.get("required", ())) - sequel.earlier.call.arguments.keys()
     wants_a_text = bool(lacking) and all(parameter_kind(name) == "prose" for name in lacking)
     is_aside = is_courtesy(facts.request) or takes_back(facts.request) or has_a_wish(facts.request)
@@ -87,7 +88,7 @@ def awaited_tools(facts: Facts) -> list[Tool]:
     has_found = bool(calls) and not has_found_nothing(calls[-1])
     if not (are_readings and has_found and is_order(facts.request)):
         return []
-    return [tool for tool in facts.toolset.tools if changes(tool) and names_verb(facts.request, tool)]
+    return [tool for tool in facts.uses if changes(tool) and names_verb(facts.request, tool)]
 
 
 def is_passed_over(part: Part, calls: list[ToolCall]) -> bool:
@@ -126,9 +127,11 @@ def completed(call: ToolCall, values: list[Value], earlier: ToolCall, facts: Fac
     return replace(call, arguments=call.arguments | kept)
 
 
-def corrected_call(facts: Facts) -> CallItem | None:
-    """The deed of the turn before, if the message takes it back or corrects it."""
+def corrected_call(facts: Facts, *, past_a_question: bool = False) -> CallItem | None:
+    """The deed of the turn before, if the message takes it back or corrects it. A question may have come between."""
     done = facts.deeds(facts.previous_calls)
+    if past_a_question and not done and is_question(facts.previous_request):
+        done = facts.deeds([item for exchange in facts.snapshot.history[-3:-2] for item in facts.calls_in(exchange)])
     is_a_correction = corrects(facts.request) or (takes_back(facts.request) and facts.has_values)
     return done[-1] if done and is_a_correction else None
 
@@ -136,7 +139,7 @@ def corrected_call(facts: Facts) -> CallItem | None:
 def has_made_a_record(deed: CallItem, facts: Facts) -> bool:
     """Whether calling its tool again would make a second thing, going by its declaration or by the id that it gave."""
     tools = facts.toolset.tools
-    tool = facts.toolset.by_name[deed.call.name]
+    tool = facts.tool_of(deed.call)
     takes_an_id = "id" in map(parameter_kind, deed.call.arguments)
     return makes_a_record(tool, tools) or (bool(_new_ids(deed)) and not takes_an_id and not alters(tool))
 
@@ -158,8 +161,8 @@ def speaks_of(written: WrittenCall, facts: Facts) -> bool:
 
     A small model calls on any message, so a change needs at least this much.
     """
-    tool = facts.toolset.by_name[written.call.name]
-    if tool in facts.named_tools or names_verb(facts.request, tool) or is_agreement(facts.request):
+    tool = facts.tool_of(written.call)
+    if facts.names_tool(tool) or names_verb(facts.request, tool) or is_agreement(facts.request):
         return True
     if is_remark(facts.request) and not (facts.awaits_a_value and facts.has_just_called(tool)):
         # "That's me done for today" has a date, and asks for nothing.

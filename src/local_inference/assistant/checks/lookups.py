@@ -5,7 +5,7 @@ import re
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import adds, changes, key_parameters, parameter_kind, subject_of
+from local_inference.assistant.checks.tool_kinds import Use, adds, changes, key_parameters, parameter_kind, subject_of
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
@@ -21,11 +21,12 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
     For a tool that only reads, they are also those that read the same things without the missing value.
     """
     things = frozenset[str]().union(*(sought_terms(value, tool) for value in missing))
-    tried = {tool.name, *(item.call.name for item in facts.own_calls)}
-    readers = [reader for reader in facts.toolset.tools if not changes(reader) and reader.name not in tried]
+    others = [reader for reader in facts.readers if changes(tool) or reader.name != tool.name]
+    tried = {item.call.name for item in facts.own_calls}
+    readers = [reader for reader in others if reader.name not in tried and _can_be_called(reader)]
     readers = [reader for reader in readers if not _needs_an_id(reader, missing, facts)]
     found = [reader for reader in readers if things & _terms_of(reader)]
-    if not any(things & _terms_of(other) for other in facts.toolset.tools if not changes(other) and other is not tool):
+    if not any(things & _terms_of(other) for other in others):
         other_words = _other_words_for(missing, tool)
         found = [reader for reader in readers if other_words & subject_of(reader)]
     # A date in the request is more often where a thing should go than where it is.
@@ -36,8 +37,8 @@ def lookups_for(missing: list[Value], tool: Tool, facts: Facts) -> list[Tool]:
         found = [reader for reader in found if named & _terms_of(reader)] or found
     found = [reader for reader in found if things & subject_of(reader)] or found
     # What a search has not found, another tool for the same things could only give by chance.
-    searched = [reader for reader in facts.toolset.tools if reader.name in tried and _is_a_search(reader.name)]
-    if any(subject_of(reader) & (named or things) for reader in searched if reader is not tool):
+    searched = [reader for reader in others if reader.name in tried and _is_a_search(reader.name)]
+    if any(subject_of(reader) & (named or things) for reader in searched):
         return []
     # A tool that takes no query may well give some other record than the one that the user has named.
     searches = [reader for reader in found if facts.names and _is_a_search(reader.name)]
@@ -73,6 +74,11 @@ def wants_an_email(tool: Tool) -> bool:
     """Whether its recipient is an address, for which a person's name will not do."""
     declared = words(f"{tool.name} {tool.description} {json_text(tool.parameters.get('properties', {}))}")
     return "address" in declared and not {"email", "mail"}.isdisjoint(declared)
+
+
+def _can_be_called(reader: Tool) -> bool:
+    """A model cannot be held to one use of a tool, so that use must need no value of the model's."""
+    return not isinstance(reader, Use) or set(reader.parameters.get("required", ())) <= reader.selection.keys()
 
 
 def _is_a_search(name: str) -> bool:

@@ -14,9 +14,15 @@ from local_inference.assistant.checks.moods import (
     is_question,
     is_remark,
 )
-from local_inference.assistant.checks.results import has_failed, numerals_in, read_json, records_in, without_opaque_ids
+from local_inference.assistant.checks.results import (
+    caveat_in,
+    has_failed,
+    numerals_in,
+    read_json,
+    records_in,
+    without_opaque_ids,
+)
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.language.dates import find_moments
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
@@ -51,8 +57,8 @@ _ABOUT_ITSELF = re.compile(r"(?i)\b(?:I|sorry|please|non posso|dispiace|per favo
 _NO_FACT = re.compile(r"(?i)\?\s*$|\b(?:e\.g|for example|such as|ad esempio)\b")
 _MARKUP = re.compile(r"</?(?:tool|function|think)_?\w*>|\{\s*\"(?:name|tool|function)\"\s*:")
 _REFUSAL = re.compile(
-    r"(?i)\b(?:I (?:can['’]t|cannot|did not do|do(?:n['’]t| not) have|can only|could not help)|(?:unable|not able) to"
-    r"|non posso)\b"
+    r"(?i)\b(?:I (?:can['’]t|cannot|could(?:n['’]t| not)(?! find)|did not do|do(?:n['’]t| not) have|can only)"
+    r"|(?:unable|not able) to|non posso)\b"
 )
 _GOING_ALONG = re.compile(
     r"(?i)\?|\b(?:please|per favore|need to know|I can(?! only))\b"
@@ -95,6 +101,7 @@ class ReportGate:
         self._shown = 0
         last = facts.own_calls[-1:]
         self._has_failure = any(map(has_failed, last))
+        self._caveats = list(filter(None, map(caveat_in, self._done)))
         is_due = last and not self._done and _WHICH_ONE.match(facts.request) and facts.news_in(last[0])
         self._news = frozenset[str]().union(*map(facts.news_in, facts.own_calls if is_due else ()))
 
@@ -108,7 +115,7 @@ class ReportGate:
         while end := _SENTENCE_END.search(self._pending):
             self._take(self._pending[: end.end()])
             self._pending = self._pending[end.end() :]
-        is_open = self._has_failure or self._may_go_along() or self._names_nothing_read()
+        is_open = self._has_failure or self._caveats or self._may_go_along() or self._names_nothing_read()
         if self.fault or is_open or len(self.passed) < _LEAST_SHOWN:
             return ""
         return self._release()
@@ -123,6 +130,8 @@ class ReportGate:
 
     def _fault_of_the_whole(self) -> Fault | None:
         if self._has_failure and self.passed and not self._admits_failure():
+            return "hidden_failure"
+        if self.passed and not all(map(self._admits, self._caveats)):
             return "hidden_failure"
         if self._may_go_along() and self._goes_along():
             return "going_along"
@@ -223,8 +232,7 @@ class ReportGate:
 
     def _is_about_the_app(self) -> bool:
         facts = self._facts
-        readers = [tool for tool in facts.toolset.tools if not changes(tool)]
-        if readers and _ABOUT_ME.search(facts.request):
+        if facts.readers and _ABOUT_ME.search(facts.request):
             return True
         return bool(facts.named_tools)
 
@@ -232,6 +240,10 @@ class ReportGate:
         """Whether the reply says that it failed, with something of the reason."""
         reason = terms(self._facts.own_calls[-1].result) - terms("error not done") - self._facts.request_terms
         return deeds.denies(self.passed) and (not reason or bool(reason & terms(self.passed)))
+
+    def _admits(self, caveat: str) -> bool:
+        """Whether the reply has a state such as "pending", or else says that something was not done."""
+        return terms(caveat) <= terms(self.passed) if caveat.isalpha() else deeds.denies(self.passed)
 
     def _has_sources(self, sentence: str) -> bool:
         numerals = numerals_in(_LIST_NUMBER.sub("", sentence))

@@ -17,6 +17,10 @@ _PROPER_NAME = re.compile(
 _ONE_AS_A_PRONOUN = re.compile(
     r"(?i)\b(?:the|that|this|new|other|another|which) (?:(?!to |by |for |at )\w+ )?(?P<one>one)\b"
 )
+_EXCEPTION = re.compile(
+    r"(?i)\b(?:except(?:ing)?|excluding|other than|apart from|aside from|skipping|but (?:not|keep|leave|skip)"
+    r"|(?:(?<=all )|(?<=thing )|(?<=one ))but|tranne|eccetto|a parte|esclus[oaie])\b[^,;.:!?\n]{1,100}"
+)
 _CODE = re.compile(r"\b[A-Z]+-?\d+\b|\b\d+[A-Z]\b|\b[A-Z]+-[A-Z]+\b")
 
 
@@ -41,6 +45,12 @@ class RequestFacts:
     def codes(self) -> list[str]:
         """The words that look like ids, as PX5307 and 9C do."""
         return [code[0] for code in _CODE.finditer(self.request) if not self._is_in_a_moment(code.start())]
+
+    @cached_property
+    def exception(self) -> str:
+        """The words that leave something out, as "except the kitchen" does."""
+        found = _EXCEPTION.search(self.request)
+        return found[0].strip() if found else ""
 
     @cached_property
     def moments(self) -> list[Moment]:

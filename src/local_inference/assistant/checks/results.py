@@ -33,6 +33,9 @@ _NOT_THERE = re.compile(
 _ID = re.compile(r"[A-Za-z]{0,8}[-_]?\d{1,12}")
 # Names have no space after a comma between them, which tells them from a sentence.
 _HEADER = re.compile(r" *\w[\w ]{0,40}(?P<mark>\||\t|,(?! ))[^\n:]{1,400}")
+_LEFT_OUT = re.compile(r"(?:failed|failures|errors|skipped|rejected|not found|missing|unavailable|out of stock)\b")
+_UNFINISHED = re.compile(r"(?i)pending|queued|awaiting|waiting|waitlisted|partial")
+_LONGEST_STATE = 20
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
 
 
@@ -62,7 +65,34 @@ def has_failed(item: CallItem) -> bool:
     codes = [result.get(key) for key in ("status", "status_code", "statusCode", "code")]
     # With no message, the code may be what a tool has read of some other address.
     is_refused = any(code in _HTTP_FAILURES for code in codes) and ("message" in result or "detail" in result)
-    return bool(result.get("error")) or is_denied or is_refused or str(result.get("status")).lower() in _FAILURE_STATES
+    lists = {name: part for name, part in result.items() if isinstance(part, list)}
+    has_only_failures = (
+        len(lists) > 1 and any(lists.values()) and all(_is_of_failures(name) for name in lists if lists[name])
+    )
+    return (
+        bool(result.get("error"))
+        or has_only_failures
+        or is_denied
+        or is_refused
+        or str(result.get("status")).lower() in _FAILURE_STATES
+    )
+
+
+def caveat_in(item: CallItem) -> str:
+    """What a result says against the deed being whole and over: the parts that failed, or that it is still to come."""
+    result = read_json(item.result)
+    fields = result.items() if isinstance(result, dict) else [("status", item.result[:_LONGEST_STATE])]
+    given = json_text(item.call.arguments)
+    for name, part in fields:
+        if _is_of_failures(name) and part:
+            return json_text(part)
+        if name in ("status", "state") and (state := _UNFINISHED.match(str(part))) and state[0] not in given:
+            return state[0]
+    return ""
+
+
+def _is_of_failures(field: str) -> bool:
+    return bool(_LEFT_OUT.match(" ".join(words(field))))
 
 
 def _says_undone(item: CallItem, result: Any) -> bool:

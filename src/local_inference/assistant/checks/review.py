@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from local_inference.assistant.checks.facts import DATED, Facts
 from local_inference.assistant.checks.moods import corrects, has_a_wish, parts_of
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.results import has_failed, read_json
+from local_inference.assistant.checks.standing import Standing, standing_of
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes, names_verb, verbs_of
+from local_inference.assistant.checks.tool_kinds import changes, names_verb, verb_of, verbs_of
 from local_inference.assistant.language.numbers import SaidNumber, follows_from
 from local_inference.assistant.language.operands import unit_of
 from local_inference.chat.json_values import json_text
@@ -38,7 +40,7 @@ class Review:
         self.call = call
         self.values = values
         self.facts = facts
-        self.tool = facts.toolset.by_name[call.name]
+        self.tool = facts.tool_of(call)
         self.changes = changes(self.tool)
         self.missing: list[Value] = []
         self.dropped: list[Value] = []
@@ -51,6 +53,10 @@ class Review:
         arguments = [each.arguments for each in (call, *self.others)]
         plain = [Value(("",), leaf) for leaf in leaves(arguments) if leaf is not None and not isinstance(leaf, bool)]
         self._written_numbers = [number for value in plain if (number := value.number) is not None]
+
+    @cached_property
+    def standing(self) -> Standing:
+        return standing_of(self.call, self.others, self.facts)
 
     @property
     def written(self) -> str:
@@ -139,7 +145,7 @@ class Review:
     def spare_terms(self) -> frozenset[str]:
         """What the request says beyond the tool's own words and the call's values."""
         tool = self.tool
-        explained = f"{tool.name} {tool.description} {' '.join(verbs_of(tool.name))} {self.written} {FILLERS}"
+        explained = f"{tool.name} {tool.description} {' '.join(verbs_of(verb_of(tool)))} {self.written} {FILLERS}"
         return self.facts.request_terms - terms(explained)
 
     def own_records(self) -> list[dict[str, Any]]:

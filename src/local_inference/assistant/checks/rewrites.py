@@ -11,7 +11,7 @@ from local_inference.assistant.checks.results import is_empty
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.subjects import proper_names
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes
+from local_inference.assistant.checks.tool_kinds import Use
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import ToolCall
@@ -21,7 +21,8 @@ def said_values(review: Review) -> dict[str, Any]:
     """The arguments that the call has from the request itself. A record's id is what a second try is for."""
     ids = {value.path[0] for value in review.values if value.kind == "id"}
     arguments = review.sound_call.arguments
-    return {name: part for name, part in arguments.items() if name not in ids and _is_said(name, part, review.facts)}
+    said = {name: part for name, part in arguments.items() if name not in ids and _is_said(name, part, review.facts)}
+    return said | dict(review.tool.selection) if isinstance(review.tool, Use) else said
 
 
 def with_said_values(call: ToolCall, said: dict[str, Any], facts: Facts) -> ToolCall:
@@ -35,6 +36,10 @@ def aimed_lookup(lookup: ToolCall, said: dict[str, Any], facts: Facts) -> ToolCa
 
     Those are the model's guesses, and the new values that were `said` for the change.
     """
+    readings = [use for use in facts.readers if use.name == lookup.name and isinstance(use, Use)]
+    if readings and facts.is_change(lookup):
+        # Held to a tool that does several things, the model has written its change again.
+        return replace(lookup, arguments=dict(readings[0].selection))
     sorts = sorts_of(facts.toolset.by_name[lookup.name], facts.toolset.tools)
     arguments = _without_guessed_filters(lookup, ("choice", "day"), said, facts)
     sought = [name for name, part in arguments.items() if sorts.get(name) in ("name", "text") and isinstance(part, str)]
@@ -48,7 +53,7 @@ def aimed_lookup(lookup: ToolCall, said: dict[str, Any], facts: Facts) -> ToolCa
 def wider_search(item: CallItem, facts: Facts) -> ToolCall | None:
     """A search for a text that has found nothing, without the choices that the model had added of its own."""
     tool = facts.toolset.by_name.get(item.call.name)
-    if tool is None or changes(tool) or not is_empty(item.result):
+    if tool is None or facts.is_change(item.call) or not is_empty(item.result):
         return None
     arguments = _without_guessed_filters(item.call, ("choice",), {}, facts)
     sorts = sorts_of(tool, facts.toolset.tools)

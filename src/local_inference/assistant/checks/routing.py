@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from local_inference.assistant.checks.clues import ClueFinder, Clues, Setting
 from local_inference.assistant.checks.moods import parts_of
+from local_inference.assistant.checks.purposes import likeliest_use
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.chat.messages import Message
 from local_inference.chat.tools import Tool
@@ -37,8 +38,8 @@ class Route:
 
     def __init__(self, request: str, messages: Sequence[Message], tools: Sequence[Tool], now: datetime) -> None:
         last = max((place for place, message in enumerate(messages) if message.role == "user"), default=0)
-        self._setting = Setting(tools, messages[:last])
         self.said = RequestFacts(request[:_READ_CHARACTERS], now)
+        self._setting = Setting([likeliest_use(tool, self.said.request) for tool in tools], messages[:last])
         self._whole = self._chances(self.said)
 
     @property

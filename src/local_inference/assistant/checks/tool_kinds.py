@@ -4,7 +4,8 @@ The words here are those of identifiers, which most programmers write in English
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
@@ -21,7 +22,7 @@ _READING = word_set(
     "lookup query queries check checks view see tell give gives return returns provide provides report calculate "
     "calculates compute computes estimate estimates convert converts translate translates count compare describe "
     "summarize analyze analyzes determine determines predict predicts solve solves track recommend suggest current "
-    "latest what how is cerca trova elenca mostra leggi ottieni calcola restituisce"
+    "calculator latest what how is cerca trova elenca mostra leggi ottieni calcola restituisce"
 )
 _ADDING = word_set(
     "add create new book reserve schedule order buy send pay transfer log record register post submit place make "
@@ -90,9 +91,30 @@ _KINDS: dict[ParameterKind, frozenset[str]] = {
 }
 
 
+@dataclass(frozen=True, eq=False)
+class Use(Tool):
+    """A tool that does several things, held to the one with this `verb`. The arguments in `selection` choose that."""
+
+    verb: str = ""
+    selection: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """The tool's fields have been checked."""
+
+
+def verb_of(tool: Tool) -> str:
+    return tool.verb if isinstance(tool, Use) else verb_in(tool.name)
+
+
+def described_verb(tool: Tool) -> str:
+    return tool.verb if isinstance(tool, Use) else verb_in(tool.description)
+
+
 def changes(tool: Tool) -> bool:
     """Whether a call may change something. Most apps declare no side effects, so a tool must say that it only reads."""
-    verb = verb_in(tool.name)
+    verb = verb_of(tool)
+    if isinstance(tool, Use):
+        return verb != "get"
     if is_surely_a_change(tool):
         return True
     if tool.collection:
@@ -119,7 +141,13 @@ def _ends_in_a_thing(name: list[str], description: list[str]) -> bool:
 
 
 def is_surely_a_change(tool: Tool) -> bool:
-    return tool.side_effect != "none" or verb_in(tool.name) in _CHANGING
+    if isinstance(tool, Use):
+        return changes(tool)
+    return tool.side_effect != "none" or verb_of(tool) in _CHANGING
+
+
+def is_a_changing_verb(word: str) -> bool:
+    return word in _CHANGING.union(_ENDING, *_SYNONYMS, ("complete", "restore"))
 
 
 def is_a_reading_verb(word: str) -> bool:
@@ -138,9 +166,9 @@ def has_readers(tools: Sequence[Tool]) -> bool:
 
 def adds(tool: Tool) -> bool:
     """Whether a second call makes a second thing, and so cannot correct the first."""
-    if alters(tool) or verb_in(tool.description) in _ALTERING:
+    if alters(tool) or described_verb(tool) in _ALTERING:
         return False
-    return not _ADDING.isdisjoint((verb_in(tool.name), verb_in(tool.description)))
+    return not _ADDING.isdisjoint((verb_of(tool), described_verb(tool)))
 
 
 def makes_a_record(tool: Tool, tools: Sequence[Tool]) -> bool:
@@ -154,11 +182,11 @@ def things_with_ids(tool: Tool) -> frozenset[str]:
 
 
 def records_the_past(tool: Tool) -> bool:
-    return verb_in(tool.name) in ("log", "record", "mark", "register", "registra")
+    return verb_of(tool) in ("log", "record", "mark", "register", "registra")
 
 
 def alters(tool: Tool) -> bool:
-    return verb_in(tool.name) in _ALTERING
+    return verb_of(tool) in _ALTERING
 
 
 def verbs_of(name: str) -> frozenset[str]:
@@ -179,14 +207,14 @@ def names_verb(message: str, tool: Tool) -> bool:
     """
     pairs = pairwise(["", *words(message)])
     said = " ".join(word for before, word in pairs if not word.endswith("ed") and before not in _BEFORE_A_NOUN)
-    return bool(terms(" ".join(verbs_of(tool.name) - {"make"})) & terms(said))
+    return bool(terms(" ".join(verbs_of(verb_of(tool)) - {"make"})) & terms(said))
 
 
 def forbids(message: str, tool: Tool) -> bool:
     """Whether the message has the tool's verb only after a "don't", or orders a deletion that it does not do."""
-    verbs = verbs_of(tool.name)
+    verbs = verbs_of(verb_of(tool))
     spoken = words(message)
-    own = words(f"{tool.name} {tool.description}")
+    own = words(f"{verb_of(tool)} {tool.name} {tool.description}")
     removing = _SYNONYMS[0] - {"drop"} if adds(tool) else _REMOVING
     if changes(tool) and not alters(tool) and removing.intersection(spoken[:1]) and _ENDING.isdisjoint(own):
         return True
@@ -245,7 +273,7 @@ def _is_a_number(name: str, schema: object) -> bool:
 
 
 def _is_a_finder(tool: Tool) -> bool:
-    verb = verb_in(tool.name)
+    verb = verb_of(tool)
     gives_many = verb in ("get", "show") and tool.name.endswith("s") and not tool.parameters.get("required")
     return verb in _FINDING or gives_many
 

@@ -14,10 +14,15 @@ from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.pairs import left_of_a_pair
 from local_inference.assistant.checks.results import has_failed
 from local_inference.assistant.checks.routing import Part
-from local_inference.assistant.checks.tool_kinds import changes, is_a_reading_verb
+from local_inference.assistant.checks.tool_kinds import is_a_reading_verb
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.items import CallItem
-from local_inference.assistant.turns.accounts import abilities_if_untold, account_of, is_untold, results_of
+from local_inference.assistant.turns.accounts import (
+    abilities_if_untold,
+    account_of,
+    is_untold,
+    results_of,
+)
 from local_inference.assistant.turns.drafter import Drafter
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.screening import Screened
@@ -63,8 +68,8 @@ class Answerer:
         if not is_question(facts.request):
             return []
         earlier = [item for item in facts.own_calls if item.call.name != facts.own_calls[-1].call.name]
-        readers = [tool.name for tool in self._drafter.tools if not changes(tool)]
-        read = [item for item in earlier if item.call.name in readers and not has_failed(item)]
+        shown = [tool.name for tool in self._drafter.tools]
+        read = [item for item in earlier if item.call.name in shown and not (has_failed(item) or facts.deeds([item]))]
         return [item for item in read if self._drafter.route.favours(facts.toolset.by_name[item.call.name])]
 
     def _tell_of_open_parts(self) -> None:
@@ -101,8 +106,7 @@ class Answerer:
         asks_too = any(map(is_question, facts.request.split(", ")))
         if asks_too or any(map(is_a_reading_verb, ordered_verbs(facts.request))):
             return False
-        tools = [facts.toolset.by_name.get(item.call.name) for item in calls]
-        return not any(tool is None or changes(tool) for tool in tools)
+        return all(item.call.name in facts.toolset.by_name and not facts.is_change(item.call) for item in calls)
 
     def open_parts(self) -> list[Part]:
         """Those of the request that no call has taken up, once some call has run."""

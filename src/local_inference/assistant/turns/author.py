@@ -57,6 +57,9 @@ class Author:
         """A reply with calls that may go ahead, or else with a text. A call may be `waiting` for the last round."""
         if choice == "none" or not self.drafter.tools:
             return self._answerer.answer(self.drafter.write("none"))
+        if self._has_run_a_later_deed():
+            # The model would say that it has scheduled it.
+            return self._answerer.account()
         if choice != "auto":
             return self._go_ahead(self._sort_forced(replace(self.drafter.write(choice), is_chosen=True)))
         if due := self._write_waiting(waiting) or self._widen() or self._write_sequel() or self._write_next_part():
@@ -74,9 +77,16 @@ class Author:
         if draft.fault == "false_reading" and (hint := self._hint_at_the_record()):
             self.drafter.retire(draft)
             return self._answerer.answer(self.drafter.write("none", hint))
-        if draft.fault not in (None, "babble", "beside_the_point") and not any(map(has_failed, self._facts.own_calls)):
+        tells_of_a_call = draft.fault not in (None, "babble", "beside_the_point", "hidden_failure")
+        if tells_of_a_call and not any(map(has_failed, self._facts.own_calls)):
             return self._call_instead(draft)
         return self._answerer.answer(draft)
+
+    def _has_run_a_later_deed(self) -> bool:
+        """Whether the user has agreed to have done now what they had asked for at another time."""
+        facts = self._facts
+        asked = [step for step in self._editor.work.asked if self._texts.only_now in step.doubts]
+        return any(same_call(step.call, item.call) for step in asked for item in facts.deeds(facts.own_calls[-1:]))
 
     def _hint_at_the_record(self) -> str:
         """For a question that names one record of the list that was read."""
@@ -228,7 +238,7 @@ class Author:
         tool = lacking.tool
         lookup.steps = [*screened.steps, *lookup.steps]
         lookup.reviews += screened.reviews
-        lookup.lacking += [review for review in screened.lacking if screened.steps and review.tool is not tool]
+        lookup.lacking += [review for review in screened.lacking if screened.steps and review.tool.name != tool.name]
         # What a question needs is what was looked up, and not the change that the model had in mind.
         is_answered = is_question(self._facts.request) and changes(tool)
         if not is_answered and any(value.kind in ("id", "address", "name") for value in lacking.missing):

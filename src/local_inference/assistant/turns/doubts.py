@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.purposes import use_in
 from local_inference.assistant.checks.results import has_failed
 from local_inference.assistant.checks.tool_kinds import changes, key_parameters, parameter_kind
 from local_inference.assistant.conversation.editor import ConversationEditor
@@ -46,7 +47,9 @@ def skip_repeat(call: ToolCall, editor: ConversationEditor, toolset: Toolset) ->
     tool = toolset.by_name.get(call.name)
     runs = [item for round_ in editor.rounds() for item in round_ if _is_done(call, [item])]
     count = len([item for item in runs if not has_failed(item)])
-    if not count or (tool and not changes(tool)):  # Nobody counts how often a thing was read, or has failed.
+    if not count or (
+        tool and not changes(use_in(tool, call.arguments))
+    ):  # Nobody counts how often a thing was read, or has failed.
         editor.leave_out(step, "repeated", editor.texts.result_ran_already)
         return
     aside = editor.texts.result_run_count.format(tool=call.name, count=count)

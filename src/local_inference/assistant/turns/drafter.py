@@ -20,6 +20,7 @@ from local_inference.assistant.checks.moods import (
     orders_a_deed,
 )
 from local_inference.assistant.checks.options import Checks
+from local_inference.assistant.checks.purposes import as_meant
 from local_inference.assistant.checks.reports import Due, ReportGate
 from local_inference.assistant.checks.rewrites import aimed_lookup, with_said_values
 from local_inference.assistant.checks.routing import Part, Route
@@ -32,6 +33,7 @@ from local_inference.assistant.turns import extras
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.services import TurnServices
 from local_inference.assistant.turns.wording import spell
+from local_inference.chat.arguments import find_problems
 from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.messages import Message
 from local_inference.chat.options import ChatOptions, ToolChoice
@@ -140,6 +142,9 @@ class Drafter:
             due = "refusal"
         elif is_question(request) and (needs_a_reading or self.route.is_surely_for_a_tool):
             due = "new_reading" if needs_a_reading else "reading"
+        if briefed := self._facts.briefed_answer:
+            hint = texts.briefed_hint.format(sentence=briefed)
+            due = "reading"
         draft = self._write(Draft({"tool_choice": "none"}, hint), due=due)
         is_worth_a_try = draft.fault in ("babble", "needless_refusal") or (draft.is_faulty and self._facts.is_chat)
         if not is_worth_a_try or draft.shown:
@@ -204,6 +209,8 @@ class Drafter:
         self._raise_if_broken(draft, may_be_lost or draft.options["tool_choice"] == "auto")
         if self._setup.checks.dates and self._setup.checks.arguments:
             self._spell_out_days(draft)
+        if self._setup.checks.calls and self._setup.checks.arguments:
+            self._settle_the_use(draft)
         if self._setup.checks.calls:
             self._drop_extras(draft)
         return draft
@@ -257,6 +264,17 @@ class Drafter:
             if call := with_days_spelled_out(result.rejected_calls[0], paths, self._facts):
                 self._editor.note_check("dates", "worked_out", spell(call))
                 draft.result = replace(result, tool_calls=(call,), rejected_calls=(), error=None)
+
+    def _settle_the_use(self, draft: Draft) -> None:
+        """Have the one call of a tool that does several things do what the request spells out."""
+        if len(draft.calls) != 1 or self._facts.own_calls or draft.calls[0].name not in self._setup.toolset.by_name:
+            return
+        (call,) = draft.calls
+        tool = self._setup.toolset.by_name[call.name]
+        meant = replace(call, arguments=as_meant(tool, call.arguments, self._facts.request))
+        if meant != call and not find_problems(meant.arguments, tool.parameters):
+            self._editor.note_check("arguments", "mended", spell(meant))
+            draft.result = replace(draft.result, tool_calls=(meant,), rejected_calls=(), error=None)
 
     def _drop_extras(self, draft: Draft) -> None:
         calls = list(draft.result.tool_calls)

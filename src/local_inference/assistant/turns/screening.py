@@ -62,7 +62,7 @@ class Screened:
 
     def tool(self, facts: Facts) -> Tool:
         """That of the first call."""
-        return facts.toolset.by_name[self.draft.calls[0].name]
+        return facts.tool_of(self.draft.calls[0])
 
 
 class CallScreen:
@@ -120,7 +120,7 @@ class CallScreen:
                 self._record_amendments(review)
         for step in screened.steps:
             if step.doubts:
-                check = "calls" if step.doubts == (self._texts.unsure,) else "arguments"
+                check = "calls" if step.doubts[0] in (self._texts.unsure, self._texts.only_now) else "arguments"
                 editor.note_check(check, "doubted", spell(step.call))
         for call in screened.twins:
             editor.note_check("calls", "twin_dropped", spell(call))
@@ -192,7 +192,7 @@ class CallScreen:
         """Whether the user has just said no to this tool, and has given nothing new for it."""
         facts = self._facts
         for item in facts.previous_calls if self._checks.answers else ():
-            if item.status == "declined" and item.call.name == written.call.name:
+            if item.status == "declined" and facts.is_call_of(facts.tool_of(written.call), item.call):
                 answer = read_answer(facts.request, item.call, self._texts)
                 is_no = answer == "no_and_more" or is_refusal(facts.request)
                 return is_no and not intent.has_news(written.values, item.call, facts, in_prose=False)
@@ -203,13 +203,16 @@ class CallScreen:
     ) -> tuple[str, ...]:
         if not review.changes:
             return ()
+        is_judged = self._checks.calls and not screened.draft.is_chosen
+        reasons = [self._texts.only_now] if is_judged and review.standing.is_for_later else []
         if self._checks.arguments:
             doubts = suspicions.doubts_about_values(review, self._texts)
             screened.hint = doubts.hint or screened.hint
-            if doubts.reasons:
-                return tuple(doubts.reasons)
-        if not self._checks.calls:
-            return ()
+            reasons += doubts.reasons
+        if reasons or not self._checks.calls:
+            return tuple(reasons)
+        if is_judged and review.standing.is_doubtful:
+            return (self._texts.unsure,)
         calibration = self._calibration
         is_unprompted = suspicions.is_unprompted(written, screened.draft, self._facts, calibration)
         is_unsure = confidence is not None and suspicions.is_unsure(written, confidence, self._facts, calibration)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from local_inference.assistant.checks import intent
+from local_inference.assistant.checks import intent, sql
 from local_inference.assistant.checks.amounts import adds_up, may_not_be_cents
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.choices import contrary_switch
@@ -11,14 +11,17 @@ from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.guesses import is_unlikely
 from local_inference.assistant.checks.moods import is_order, is_question, is_remark
+from local_inference.assistant.checks.origins import Value, has_origin
+from local_inference.assistant.checks.planted import follows_a_mere_reading, planted_in
 from local_inference.assistant.checks.prose import is_mostly_made_up
+from local_inference.assistant.checks.purposes import statement_in
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
+from local_inference.assistant.checks.scope import unheeded_exception
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import (
     adds,
     alters,
-    has_readers,
     is_surely_a_change,
     names_verb,
     subject_of,
@@ -66,15 +69,31 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
     in_cents = [value.name for value in review.values if may_not_be_cents(review, value)]
     for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely, *in_cents])):
         doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
-    corrected = intent.corrected_call(facts)
+    if exception := unheeded_exception(review):
+        doubts.reasons.append(texts.unused_number.format(number=visible(exception)))
+    if reading := planted_in(review):
+        doubts.reasons.append(texts.planted.format(tool=reading.call.name))
+    if _is_a_loose_statement(review):
+        doubts.reasons.append(texts.unsure)
+    corrected = intent.corrected_call(facts, past_a_question=True)
     if corrected and _comes_on_top(review, corrected):
         doubts.reasons.append(texts.second_call.format(call=spell(corrected.call)))
     return doubts
 
 
+def _is_a_loose_statement(review: Review) -> bool:
+    """Whether SQL may change every row, or has a value from nowhere. No other check looks inside it."""
+    statement = statement_in(review.tool, review.call.arguments)
+    values = [Value(("name",), literal) for literal in sql.literals(statement)]
+    has_origins = all(has_origin(value, review.tool, review.facts, has_spare_words=False) for value in values)
+    return bool(statement) and (sql.is_sweeping(statement) or not has_origins)
+
+
 def _comes_on_top(review: Review, deed: CallItem) -> bool:
     """Whether the call would add to the `deed` that it is meant to correct."""
-    return deed.call.name == review.tool.name and (intent.has_made_a_record(deed, review.facts) or adds_up(review))
+    return review.facts.is_call_of(review.tool, deed.call) and (
+        intent.has_made_a_record(deed, review.facts) or adds_up(review)
+    )
 
 
 def is_unprompted(written: WrittenCall, draft: Draft, facts: Facts, calibration: Calibration) -> bool:
@@ -87,10 +106,12 @@ def is_unprompted(written: WrittenCall, draft: Draft, facts: Facts, calibration:
 
 
 def is_unsure(written: WrittenCall, confidence: float, facts: Facts, calibration: Calibration) -> bool:
-    tool = facts.toolset.by_name[written.call.name]
+    tool = facts.tool_of(written.call)
     needed = _NEEDED_UNASKED if intent.is_plainly_for(tool, facts) else calibration.sure
     only_asks = is_question(facts.request) and not names_verb(facts.request, tool)
-    is_no_answer = only_asks and (has_readers(facts.toolset.tools) or is_surely_a_change(tool))
+    if follows_a_mere_reading(tool, facts):
+        return True
+    is_no_answer = only_asks and (bool(facts.readers) or is_surely_a_change(tool))
     is_astray = calibration.is_measured and _names_another_place(written, tool, facts)
     return confidence < needed or is_no_answer or is_astray or _fits_anything(written, tool, facts)
 
@@ -115,7 +136,7 @@ def _fits_anything(written: WrittenCall, tool: Tool, facts: Facts) -> bool:
     if len(others) == len(written.values) or any(intent.is_from_request(value, facts) for value in telling):
         return False
     # Nearly any wish can be worded as "change" or "set".
-    if tool in facts.named_tools or (names_verb(facts.request, tool) and not (others and alters(tool))):
+    if facts.names_tool(tool) or (names_verb(facts.request, tool) and not (others and alters(tool))):
         return False
     if facts.has_just_called(tool):
         return is_remark(facts.request) and not facts.awaits_a_value

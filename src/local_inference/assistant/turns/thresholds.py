@@ -9,6 +9,7 @@ from local_inference.assistant.checks.moods import (
     is_question,
     takes_back,
 )
+from local_inference.assistant.checks.planted import follows_a_mere_reading
 from local_inference.assistant.checks.results import read_json
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import changes, forbids, is_surely_a_change, names_verb
@@ -37,16 +38,20 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     was_asked = any(item.code == "missing_value" and item.call.name == tool.name for item in facts.previous_calls)
     if forbids(request, tool) or _is_one_deed_too_many(screened, facts) or (must_ask and was_asked and not is_ordered):
         return _NEEDED_AGAINST_THE_WORDS
+    if follows_a_mere_reading(tool, facts) or any(review.standing.is_unmeant for review in screened.reviews[:1]):
+        return _NEEDED_AGAINST_THE_WORDS
     corrected = corrected_call(facts)
     is_taken_back = takes_back(request) and changes(tool) and not (is_ordered or facts.has_values or corrected)
-    if asks_for_abilities(request) or (is_taken_back and tool not in facts.named_tools):
+    if asks_for_abilities(request) or (is_taken_back and not facts.names_tool(tool)):
         return _NEEDED_AGAINST_THE_WORDS
-    if facts.only_declines and not (is_ordered or tool in facts.named_tools or facts.has_just_called(tool)):
+    if facts.only_declines and not (is_ordered or facts.names_tool(tool) or facts.has_just_called(tool)):
         return _NEEDED_AGAINST_THE_WORDS
     # Who only remarks or asks to know something is not asked about a change.
     is_idle = (facts.is_chat or is_question(request)) and changes(tool) and not (is_ordered or corrected)
     if is_idle and (must_ask or any(step.doubts for step in screened.steps)):
         return _NEEDED_AGAINST_THE_WORDS if is_question(request) and is_surely_a_change(tool) else _NEEDED_IF_IDLE
+    if facts.briefed_answer and not (facts.asks_a_tool or facts.own_calls):
+        return _NEEDED_IF_IDLE
     if corrected and corrected.call.name == tool.name and facts.has_values:
         return _NEEDED_IF_ORDERED
     if screened.lacking and is_ordered and not is_question(request) and not _orders_another_thing(screened, facts):
@@ -64,12 +69,12 @@ def _is_one_deed_too_many(screened: Screened, facts: Facts) -> bool:
     """Whether what the message asked for is done, or has failed. Small models go on calling in place of an answer."""
     tool = screened.tool(facts)
     done = facts.deeds(facts.own_calls)
-    alike = [item for item in done if item.call.name == tool.name]
+    alike = [item for item in done if facts.is_call_of(tool, item.call)]
     if done and not has_several_parts(facts.request):
-        return bool(alike) or tool not in facts.named_tools
+        return bool(alike) or not facts.names_tool(tool)
     tried = {item.call.name for item in facts.own_calls if item in facts.tried_changes}
     if tried and not has_several_parts(facts.request):
-        return changes(tool) and tool.name not in tried and tool not in facts.named_tools
+        return changes(tool) and tool.name not in tried and not facts.names_tool(tool)
     # "Northwind Books", from the result, is the "Northwind" of the call that gave it.
     known = terms(" ".join(f"{json_text(item.call.arguments)} {item.result}" for item in alike))
     texts = [leaf for leaf in leaves(screened.draft.calls[0].arguments) if isinstance(leaf, str)]

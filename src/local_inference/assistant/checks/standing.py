@@ -1,0 +1,123 @@
+"""Whether a message wants a change made now. Small models make the call wherever they find its words."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from local_inference.assistant.checks.consent import is_agreement
+from local_inference.assistant.checks.facts import DATED, Facts
+from local_inference.assistant.checks.outline import Outline
+from local_inference.assistant.checks.request import RequestFacts
+from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.checks.tool_kinds import parameter_kind, verb_of, verbs_of
+from local_inference.assistant.language.arithmetic import follows_from
+from local_inference.assistant.language.plain_words import words
+from local_inference.chat.json_values import json_text
+from local_inference.chat.messages import ToolCall
+from local_inference.chat.tools import Tool
+from local_inference.schema.paths import leaves
+
+_READ_CHARACTERS = 1000
+_START_OF_A_TEXT = re.compile(r': | ["“«]')
+_FOR_A_TEXT = terms("text email message reply translate rephrase proofread note remind traduci scrivi annota")
+_CONDITION = re.compile(
+    r"\b(?:only |solo )?(?<!even )(?<!see )(?<!anche )(?<!chiede )(?<!asked )"
+    r"(?:if|unless|provided|assuming|as long as|se|purche) (?!(?:you|u|i could|possible|so|not|that ?s"
+    r"|it ?s (?:ok|not?|possible)|ti|puoi|(?:ci )?riesci|non ti|possibile)\b)"
+)
+_EVENT = re.compile(
+    r"\b(?<!for )(?:when(?:ever)?|once|as soon as|quando|(?:non )?appena) (?!(?:you|u|puoi|hai|riesci)\b)"
+    r"(?!.*(?:ed|\bwas|\bwere|\bhad|\bdid)\b)\w"
+)
+_ANOTHER_TIME = re.compile(
+    r"\b(?:every|each|ogni) (?:<\w+>|day|week|month|year|morning|evening|night|hour|giorno|settimana|mese|sera)$"
+    r"|\b(?:daily|weekly|monthly|nightly|hourly|from now on)$|(?:>| on| off| in| at) <(?:future|time)>$"
+)
+_ODDS_WITHOUT_A_CUE = 5.0
+_ODDS_IF_PLAIN = 3.0
+_DOUBTFUL_BELOW = 0.35
+_SURELY = 0.85
+
+
+class Standing(NamedTuple):
+    """The chances that the change is wanted `now`, is `unmeant`, or is for `later`, on a condition or repeated."""
+
+    now: float = 1.0
+    later: float = 0.0
+    unmeant: float = 0.0
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.now < _DOUBTFUL_BELOW
+
+    @property
+    def is_for_later(self) -> bool:
+        return self.is_doubtful and self.later > self.unmeant
+
+    @property
+    def is_unmeant(self) -> bool:
+        return self.unmeant > _SURELY
+
+
+def standing_of(call: ToolCall, others: Sequence[ToolCall], facts: Facts) -> Standing:
+    """That of a `call`, beside the `others` of its reply."""
+    if not facts.is_change(call) or is_agreement(facts.request):
+        return Standing()
+    tool = facts.tool_of(call)
+    if _is_only_quoted(tool, facts):
+        return Standing(0, 0, 1)
+    is_an_answer = facts.awaits_a_value and facts.has_just_called(tool)
+    text = f"{facts.previous_request}, {facts.request}" if is_an_answer else facts.request
+    calls = [call, *others, *(item.call for item in facts.own_calls)]
+    # "Cancel the visit on Friday" has that day for its record, and puts nothing off.
+    records = [
+        row
+        for name, key in call.arguments.items()
+        if parameter_kind(name) == "id"
+        for row in facts.records_keyed(name, key)
+    ]
+    taken: list[object] = [[each.arguments for each in calls], DATED.findall(json_text(records))]
+    amounts = [Decimal(str(leaf)) for leaf in leaves(call.arguments) if type(leaf) in (int, float)]
+    if any(amount not in facts.numbers and follows_from(amount, facts.numbers, []) for amount in amounts):
+        taken.append([f"{number:f}" for number in facts.numbers])
+    standing = weigh(Outline(RequestFacts(text[:_READ_CHARACTERS], facts.now), tool, taken), _weights())
+    # Who gives a value that was asked for means the call, however the first message was put.
+    return Standing(1 - standing.later, standing.later) if is_an_answer else standing
+
+
+def _is_only_quoted(tool: Tool, facts: Facts) -> bool:
+    """Whether its words are in a text that is to be sent or translated, as in "text Mum: turn off the light"."""
+    order, *quoted = _START_OF_A_TEXT.split(facts.request[:_READ_CHARACTERS], maxsplit=1)
+    own = terms(f"{tool.name} {tool.description} {' '.join(verbs_of(verb_of(tool)))}")
+    is_for_a_text = terms(" ".join(words(order)[:1])) & _FOR_A_TEXT
+    takes_a_text = "prose" in map(parameter_kind, tool.parameters.get("properties", {}))
+    return bool(quoted and is_for_a_text) and own.isdisjoint(terms(order)) and not takes_a_text
+
+
+def weigh(outline: Outline, weights: dict[str, list[float]]) -> Standing:
+    found = [weights[trait] for trait in outline.traits(weights) if trait in weights]
+    later, unmeant = (math.exp(sum(column)) for column in zip(*found, strict=True))
+    now = 1.0 if outline.has_a_cue else _ODDS_WITHOUT_A_CUE
+    # The weights err on one message in five, which a plain "if" or "tomorrow" must not be left to.
+    if _is_plainly_put_off(outline):
+        later = max(later, now * _ODDS_IF_PLAIN)
+    return Standing(*(share / (now + later + unmeant) for share in (now, later, unmeant)))
+
+
+def _is_plainly_put_off(outline: Outline) -> bool:
+    before, own, after = outline.clauses()
+    signs = [_CONDITION, _EVENT] if outline.is_timeless else [_CONDITION]
+    has_a_sign = any(sign.search(own) or sign.match(before) or sign.match(after) for sign in signs)
+    return has_a_sign or (outline.is_timeless and bool(_ANOTHER_TIME.search(own)))
+
+
+@cache
+def _weights() -> dict[str, list[float]]:
+    """How much each trait speaks for `later` and for `unmeant`. `benchmarks/fit_standing.py` writes them."""
+    weights: dict[str, list[float]] = json.loads(files(__package__).joinpath("standing_weights.json").read_bytes())
+    return weights
