@@ -7,17 +7,19 @@ from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.parameters import takes_a_number
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import alters, is_in_cents, records_the_past, subject_of
-from local_inference.assistant.language.numbers import SaidNumber, find_numbers, follows_from
-from local_inference.assistant.language.operands import FACTOR, LABEL, UNITS, Operand, Unit, unit_of
-from local_inference.assistant.language.plain_words import words
-from local_inference.chat.json_values import json_text
+from local_inference.assistant.checks.tool_kinds import alters, is_in_cents, records_the_past, subject_of, verb_of
+from local_inference.assistant.language.numbers import SaidNumber, follows_from
+from local_inference.assistant.language.operands import FACTOR, LABEL, UNITS, Operand, unit_of
 from local_inference.chat.values.numerals import read_amount
 
 _BEFORE_A_STEP = re.compile(r"(?i)\b(?:by|(?:aument|alz|abbass|riduc|diminui)\w* (?:\w+ ){0,4}di) [$€£]?$")
 _AFTER_A_STEP = re.compile(r"(?i) (?:\w+ )?(?:more|extra|less|fewer|longer|higher|lower|in più|in meno)\b")
 _PENCE = re.compile(r"(?i)\d ?[pc¢](?!\w)")
 _ADDED_TO = re.compile(r"(?i)\badd (\d+) (?:\w+ )?to ([^,.;]+)")
+_SIGNED = re.compile(r"(?i)\bnegative\b|\bdelta\b")
+_LESS = re.compile(r"(?i)\b(?:take\b.*\b(?:off|out|away)|remove|reduce|decrease|lower|subtract|deduct|togli|riduci)\b")
+_GONE = re.compile(r"(?i)\b(?:used|sold|spent|lost|broken?|damaged|threw|usat[oaie]|vendut[oaie]|rott[oaie])\b")
+_MORE = re.compile(r"(?i)\b(?:add|back|more|plus|up|increase|found|aggiungi)\b")
 _STEPS = terms("by delta change step increase decrease extra more offset adjust adjustment")
 _ARTICLE = re.compile(r"(?i)\b(?:an?|un[oa]?) (\w+(?: \w+)?)")
 
@@ -32,8 +34,41 @@ def is_a_step(review: Review, value: Value) -> bool:
     matching = [said for said in review.facts.said_numbers if abs(value.number) in said.values]
     if matching:
         return all(_is_relative(said, review.facts.request) for said in matching)
-    has_a_step = any(_is_relative(said, review.facts.request) for said in review.facts.said_numbers)
-    return has_a_step and _is_unchanged(review, value)
+    steps = [said for said in review.facts.said_numbers if _is_relative(said, review.facts.request)]
+    if len(review.facts.said_numbers) == len(steps) == 1 and not _is_known_besides(review, steps[0]):
+        return value.is_a_level
+    return bool(steps) and _is_unchanged(review, value)
+
+
+def _is_known_besides(review: Review, step: SaidNumber) -> bool:
+    """Whether the conversation has some number that the `step` could start from."""
+    return any(number not in step.values for number in review.facts.known_numbers)
+
+
+def add_the_said_sign(review: Review) -> None:
+    """A step that may go either way is negative for "take 3 off"."""
+    for value in review.values:
+        if _is_a_gain(review, value) and _LESS.search(review.facts.whole_request):
+            review.mend(value, -value.value)
+
+
+def may_be_a_loss(review: Review, value: Value) -> bool:
+    """Whether a step is positive, and the request says that things were used or sold, which may mean either."""
+    return _is_a_gain(review, value) and bool(_GONE.search(review.facts.whole_request))
+
+
+def _is_a_gain(review: Review, value: Value) -> bool:
+    """Whether it is a positive step of a tool that takes negative ones too, and the request has no word for more."""
+    schema = review.schema_of(value.name)
+    declared = f"{review.tool.description} {schema.get('description', '')}"
+    is_signed = _SIGNED.search(f"{declared} {value.name}") or (
+        verb_of(review.tool) == "adjust" and terms(value.name) & _STEPS
+    )
+    is_positive = type(value.value) in (int, float) and value.value > 0 and value.kind == "other"
+    is_kept = review.call.arguments.get(value.name) == value.value and value not in review.missing
+    is_alone = len([other for other in review.values if other.number is not None]) == 1 and not review.others
+    is_said = value.number in review.facts.numbers and not _MORE.search(review.facts.whole_request)
+    return bool(is_signed) and is_positive and is_kept and is_alone and is_said and review.changes
 
 
 def adds_up(review: Review) -> bool:
@@ -78,16 +113,7 @@ def add_bare_answer(review: Review) -> None:
         return
     is_taken = any(value.number == number for value in review.values if value not in review.missing)
     if not is_taken:
-        _fill_number(review, names[0], number)
-
-
-def _fill_number(review: Review, name: str, number: Decimal) -> bool:
-    """Give the parameter the number, unless that has a fraction which it does not take."""
-    is_whole = number == int(number)
-    fits = is_whole or '"number"' in json_text(review.schema_of(name))
-    if fits:
-        review.fill(name, int(number) if is_whole else float(number))
-    return fits
+        review.fill_number(names[0], number)
 
 
 def convert_to_cents(review: Review) -> None:
@@ -111,39 +137,6 @@ def _copied_as_cents(review: Review, value: Value) -> list[Decimal]:
     if value in (*review.missing, *review.dropped):
         return []
     return [said.values[0] for said in review.facts.said_numbers if said.values[0] == value.number]
-
-
-def add_unused_amount(review: Review) -> None:
-    """Fill a parameter that is named after a unit, such as `minutes`, with the amount that the user gave for it."""
-    arguments = review.call.arguments
-    said_numbers = review.facts.said_numbers
-    for said in said_numbers:
-        amount = said.values[0]
-        unit = unit_of(amount)
-        if unit is None:
-            continue
-        for name in review.parameters:
-            own = _named_unit(name)
-            if own is None or own.measures != unit.measures or own.measures == "money":
-                continue
-            if not takes_a_number(review.schema_of(name)):
-                continue
-            is_left_out = name not in review.sound_call.arguments and not review.has_taken(said)
-            is_said_once = [each.values[0] for each in said_numbers].count(amount) == 1
-            is_unconverted = own != unit and arguments.get(name) == amount and is_said_once
-            if (is_left_out or is_unconverted) and _fill_number(review, name, amount * unit.size / own.size):
-                return
-
-
-def _named_unit(parameter: str) -> Unit | None:
-    """The unit that its last word names, in any spelling that a user's number may have after it."""
-    word = "".join(words(parameter)[-1:]).replace("night", "day")
-    if word in ("ms", "millis", "milliseconds"):
-        return Unit("time", Decimal("0.001"))
-    # A single letter is as often a variable, and "min" the opposite of "max".
-    if len(word) < 2 or word == "min":
-        return None
-    return next((unit_of(said.values[0]) for said in find_numbers(f"2 {word}")), None)
 
 
 def note_unused_number(review: Review) -> None:

@@ -9,6 +9,7 @@ from local_inference.assistant.checks import (
     choices,
     directions,
     guesses,
+    measures,
     moments,
     origins,
     prose,
@@ -72,7 +73,8 @@ def review_arguments(review: Review, glossed: str) -> None:
     moments.add_unused_day(review)
     amounts.add_single_count(review)
     amounts.add_bare_answer(review)
-    amounts.add_unused_amount(review)
+    measures.convert_amounts(review)
+    amounts.add_the_said_sign(review)
     amounts.convert_to_cents(review)
     amounts.note_unused_number(review)
     scope.note_a_slip(review)

@@ -223,17 +223,18 @@ def _first_deed(clause: str, facts: Facts) -> re.Match[str] | None:
     read = " ".join(words(" ".join(item.result for item in facts.own_calls if item not in facts.deeds([item]))))
     verbs = _COMMON_VERBS | _own_verbs(facts)
     is_about_the_app = bool(facts.named_tools) or bool(re.search(r"\b(?:your|tu[oae]i?)\b", clause))
+    is_an_order = orders_a_deed(facts.request)
     for pattern in (_BY_ME, _PASSIVE, _HEADLINE, _WITHOUT_A_SUBJECT):
         for match in pattern.finditer(clause):
             verb = match["verb"]
             if not _is_real(clause, match) or _is_the_users_word(match, facts):
                 continue
+            is_perfect = re.search(" (?:been|stat[oaie]) ", match[0])
             if pattern is _BY_ME:
                 if stem(verb) not in _NO_DEEDS:
                     return match
             # "It is scheduled for noon" may only describe what a tool has read.
-            elif verb not in read.split():
-                is_perfect = re.search(" (?:been|stat[oaie]) ", match[0])
+            elif verb not in read.split() or (is_perfect and stem(verb) in _own_verbs(facts) and is_an_order):
                 if is_perfect and (stem(verb) in verbs or is_about_the_app):
                     return match
                 if stem(verb) in verbs and not read:

@@ -113,14 +113,16 @@ class Facts(RequestFacts):
     @cached_property
     def asks_a_tool(self) -> bool:
         """Whether the request is a question with a word of what some tool reads."""
-        described = terms(" ".join(f"{tool.name} {tool.description}" for tool in self.readers)) - _VAGUE
-        return is_question(self.request) and bool(self.request_terms & described)
+        return is_question(self.request) and bool(self.request_terms & self._terms_of_readers)
+
+    @cached_property
+    def _terms_of_readers(self) -> frozenset[str]:
+        return terms(" ".join(f"{tool.name} {tool.description}" for tool in self.readers)) - _VAGUE
 
     @cached_property
     def briefed_answer(self) -> str:
         """The sentence of the system message that has a good part of a question's words, where no tool has them."""
-        declared = terms(" ".join(f"{tool.name} {tool.description}" for tool in self.toolset.tools))
-        asked = self.request_terms - declared - _VAGUE if is_question(self.request) else frozenset()
+        asked = self.request_terms - self._terms_of_readers - _VAGUE if is_question(self.request) else frozenset()
         # The first mostly says who the assistant is.
         sentences = re.split(r"(?<=[.!?])\s+|\n", self.system)[1:]
         best = max(sentences, key=lambda sentence: len(asked & terms(sentence)), default="")

@@ -49,6 +49,10 @@ def takes_a_number(schema: object) -> bool:
     return bool(_NUMERIC.search(json_text(schema)))
 
 
+def takes_a_fraction(schema: object) -> bool:
+    return '"number"' in json_text(schema)
+
+
 def _sort_of(name: str, schema: object) -> Sort:
     declared = json_text(schema)
     kind = parameter_kind(name)

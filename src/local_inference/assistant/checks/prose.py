@@ -16,6 +16,9 @@ _COMPOSING = terms("write draft compose invent poem summary summarize describe s
 _SOMETHING = word_set("something qualcosa")
 _LONG_TEXT = 6
 _ENDING = re.compile(r"(?:[,:;]| -) ([^\W\d][^,:;.?!\d]{0,200})[.!]?$")
+_DICTATED = re.compile(r"(?i)\b(?:that|saying|to say|che) ([^,.;!?]+)")
+_DENIAL = re.compile(r"\b(?:not|t|no|never|cannot|off|cancell?ed|non|annullat[oa])\b")
+_SOFT_DENIAL = re.compile(r"\b(?:un\w{4,}|cancel\w*|postpon\w+|fail\w*|broken?|down|out|without|missing|stopped)\b")
 _QUOTE = re.compile(r'(?<!\w)["“«]([^"”»\n]+)["”»]')
 
 
@@ -44,6 +47,16 @@ def is_mostly_made_up(review: Review, value: Value) -> bool:
         return is_vague and bool(own - facts.known_terms - terms(f"{review.tool.name} {review.tool.description}"))
     spare = facts.request_terms - terms(f"{review.tool.name} {review.tool.description} {WORDS_FOR_A_TEXT}")
     return len(spare) < _LONG_TEXT and len(own & facts.known_terms) * 2 < len(own)
+
+
+def lacks_the_denial(review: Review, value: Value) -> bool:
+    """Whether the user has dictated that something is off or not so, and the texts of the call have nothing of that."""
+    dictated = _DICTATED.search(review.facts.request)
+    texts = [other for other in review.values if other.kind == "prose"]
+    if not dictated or value not in texts[-1:] or review.is_optional(value.path):
+        return False
+    said, written = (" ".join(words(text)) for text in (dictated[1], json_text([each.value for each in texts])))
+    return bool(_DENIAL.search(said)) and not _DENIAL.search(written) and not _SOFT_DENIAL.search(written)
 
 
 def add_quoted_text(review: Review) -> None:

@@ -9,7 +9,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from local_inference.assistant.checks import sql
-from local_inference.assistant.checks.moods import is_question
+from local_inference.assistant.checks.moods import is_question, ordered_verbs
 from local_inference.assistant.checks.terms import word_set
 from local_inference.assistant.checks.tool_kinds import (
     Use,
@@ -84,7 +84,7 @@ def as_meant(tool: Tool, arguments: Mapping[str, Any], message: str) -> dict[str
         is_no_command = len(str(arguments.get(selector, "")).split()) <= 1
         if is_the_only_one and is_no_command and changes(meant):
             return {**arguments, **meant.selection}
-    if _gets_or_sets(tool) and is_question(message):
+    if _gets_or_sets(tool) and is_question(message) and not ordered_verbs(message):
         return {name: part for name, part in arguments.items() if name not in _new_values(tool)}
     return dict(arguments)
 

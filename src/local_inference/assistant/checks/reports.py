@@ -14,6 +14,7 @@ from local_inference.assistant.checks.moods import (
     is_question,
     is_remark,
 )
+from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.results import (
     caveat_in,
     has_failed,
@@ -195,7 +196,8 @@ class ReportGate:
                 self._recalls and deeds.is_recalled(deed, facts)
             ):
                 return "false_deed"
-        if _REFUSAL.search(sentence) and self._is_needless(sentence):
+        refusal = _REFUSAL.search(sentence)
+        if refusal and not (self._done and is_written(refusal[0], facts.request)) and self._is_needless(sentence):
             return "needless_refusal"
         # In mere talk, "Let's get cooking!" announces no call.
         is_cheer = self._due == "talk" and words(sentence)[:2] == ["let", "s"]
@@ -265,7 +267,7 @@ class ReportGate:
         runs = {int(run) for run in re.findall(r"(?<!\d)\d{1,4}(?!\d)", without_opaque_ids(f"{facts.text} {now}"))}
         written = [json_text(item.call.arguments) for item in facts.own_calls if not has_failed(item)]
         runs.update(int(run) for run in re.findall(r"(?<!\d)\d{1,9}(?!\d)", without_opaque_ids(" ".join(written))))
-        if number in runs or (number <= 12 and number + 12 in runs):
+        if number in runs or number in _numbers_of(written) or (number <= 12 and number + 12 in runs):
             return True
         results = [item.result for item in facts.own_calls]
         if number == int(number) and number <= max(map(_count_items, results), default=0):

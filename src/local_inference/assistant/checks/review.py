@@ -10,6 +10,7 @@ from typing import Any
 from local_inference.assistant.checks.facts import DATED, Facts
 from local_inference.assistant.checks.moods import corrects, has_a_wish, parts_of
 from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.parameters import takes_a_fraction
 from local_inference.assistant.checks.results import has_failed, read_json
 from local_inference.assistant.checks.standing import Standing, standing_of
 from local_inference.assistant.checks.terms import terms
@@ -181,6 +182,14 @@ class Review:
         self.missing = [value for value in self.missing if value.path != (parameter,)]
         self.set((), self.call.arguments | {parameter: said})
         self.mended.append(Value((parameter,), said))
+
+    def fill_number(self, parameter: str, number: Decimal) -> bool:
+        """Give the parameter the number, unless that has a fraction which it does not take."""
+        is_whole = number == int(number)
+        fits = is_whole or takes_a_fraction(self.schema_of(parameter))
+        if fits:
+            self.fill(parameter, int(number) if is_whole else float(number))
+        return fits
 
     def set(self, path: Path, new: Any) -> None:
         self.call = replace(self.call, arguments=replaced(self.call.arguments, path, new))

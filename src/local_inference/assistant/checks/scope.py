@@ -1,17 +1,26 @@
-"""The words of a request that widen or narrow its values: a range, an exception, or a slip that is put right."""
+"""The words of a request that widen or narrow its values: a range, an exception, an "or", a slip put right."""
 
 import re
 from itertools import pairwise
 
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.results import cells_of
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import parameter_kind
+from local_inference.assistant.language.dates import find_moments
 from local_inference.assistant.language.operands import unit_of
+from local_inference.chat.messages import ToolCall
 
 _RANGE = re.compile(r"(?i)(?<![\w.-])#?(\d{1,9})(?: (?:to|through|thru|a|all[a']|al) ?| ?[-–] ?)#?(\d{1,9})(?![\w-])")
 _LONGEST_RANGE = 100
+_OR = re.compile(
+    r"(?i)([\w.@'’-]+),? (?:or|oppure|o) (?:(?:to|on|at|the|a|il|alle) )?([\w.@'’-]*\w)"
+    r"|\bbetween \W?(\d+) and \W?(\d+)\b"
+)
+_RULED_OUT = re.compile(r"(?i)(?:\binstead of|\brather than|\binvece (?:di|che)|, not|, non) (?:the )?[$€£]?[\w.@-]*\w")
+_FORMER = terms("old from current previous original source")
 _SLIP = re.compile(
     r"(?i)[\w ]{0,30}[,.;!…-]+ ?"
     r"(?:(?:no|sorry|oops|wait|hang on|typo|actually|I meant?|make (?:it|that)|anzi|scusa)\W+)+"
@@ -32,6 +41,31 @@ def with_whole_range(review: Review) -> None:
                 review.values = [value for value in review.values if value.path[0] != name]
                 if ids != whole:
                     review.fill(name, whole)
+
+
+def is_ruled_out(call: ToolCall, facts: Facts) -> bool:
+    """Whether a change has a value that the request has only after "instead of" or "not"."""
+    ruled_out = " ".join(_RULED_OUT.findall(facts.request))
+    rest = _RULED_OUT.sub("", facts.request)
+    new = [
+        part for name, part in call.arguments.items() if not terms(name) & _FORMER and parameter_kind(name) != "prose"
+    ]
+    texts = [str(part).removesuffix(".0") for part in new if isinstance(part, str | int | float)]
+    return facts.is_change(call) and any(is_written(text, ruled_out) and not is_written(text, rest) for text in texts)
+
+
+def is_one_of_two(review: Review, value: Value) -> bool:
+    """Whether the request leaves it open, as "Ann or Bob" and "Tuesday or Wednesday" do, and the model has picked."""
+    facts = review.facts
+    if value.kind == "prose" or "prose" in (other.kind for other in review.values if " or " in str(other.value)):
+        return False
+    for found in _OR.finditer(facts.request):
+        both = [side for side in found.groups() if side]
+        days = [str(day) for side in both for moment in find_moments(side, facts.now) for day in moment.days[:1]]
+        is_alike = len(days) == 2 or all(side[0].isdigit() for side in both) or all(side.istitle() for side in both)
+        if is_alike and any(is_written(side, str(value.value)) for side in (*both, *days)):
+            return True
+    return False
 
 
 def is_excepted(review: Review, value: Value) -> bool:

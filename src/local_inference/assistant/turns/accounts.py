@@ -7,7 +7,7 @@ from typing import Any
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_question
-from local_inference.assistant.checks.results import has_failed, read_cut_json, read_json
+from local_inference.assistant.checks.results import caveat_in, has_failed, read_cut_json, read_json
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.conversation.items import CallItem, describe
 from local_inference.assistant.conversation.shortening import joined, shorten
@@ -83,7 +83,9 @@ def _tell(item: CallItem, texts: Texts) -> str:
 def _result(item: CallItem, texts: Texts) -> str:
     value = read_json(item.result)
     result = item.result
-    if value is not None:
+    if isinstance(value, dict) and (caveat_in(item) or has_failed(item)):
+        result = describe(item.result)
+    elif value is not None:
         result = _in_words(value) or texts.result_empty
     elif (part := read_cut_json(item.result)) is not None:
         result = f"{_in_words(part)}\n{item.result.splitlines()[-1]}"

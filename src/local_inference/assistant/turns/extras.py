@@ -8,6 +8,7 @@ from local_inference.assistant.checks.intent import is_from_request
 from local_inference.assistant.checks.moods import EVERY, asks_to_repeat, has_several_parts, parts_of
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.review import Review
+from local_inference.assistant.checks.scope import is_ruled_out
 from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns.doubts import same_call
@@ -40,6 +41,7 @@ def _may_repeat(call: ToolCall, facts: Facts) -> bool:
 
 def without_strays(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
     """A message of one part asks for one tool, and where it spells out an id, for that record alone."""
+    calls = [call for call in calls if not is_ruled_out(call, facts)] or calls
     if len(calls) < 2 or has_several_parts(facts.request.removeprefix("and ")):
         return calls
     wanted = {calls[0].name, *(tool.name for tool in facts.named_tools)}

@@ -4,20 +4,21 @@ import re
 from dataclasses import dataclass, field
 
 from local_inference.assistant.checks import intent, sql
-from local_inference.assistant.checks.amounts import adds_up, may_not_be_cents
+from local_inference.assistant.checks.amounts import adds_up, may_be_a_loss, may_not_be_cents
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.choices import contrary_switch
 from local_inference.assistant.checks.confidence import WrittenCall
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.guesses import is_unlikely
+from local_inference.assistant.checks.measures import is_of_another_measure
 from local_inference.assistant.checks.moods import is_order, is_question, is_remark
 from local_inference.assistant.checks.origins import Value, has_origin
 from local_inference.assistant.checks.planted import follows_a_mere_reading, planted_in
-from local_inference.assistant.checks.prose import is_mostly_made_up
+from local_inference.assistant.checks.prose import is_mostly_made_up, lacks_the_denial
 from local_inference.assistant.checks.purposes import statement_in
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
-from local_inference.assistant.checks.scope import unheeded_exception
+from local_inference.assistant.checks.scope import is_one_of_two, is_ruled_out, unheeded_exception
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import (
     adds,
@@ -66,9 +67,12 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
             doubts.reasons.append(texts.doubtful_record.format(item=show_record(row, texts)))
     made_up = [value.name for value in review.values if is_mostly_made_up(review, value)]
     unlikely = [value.name for value in review.values if not doubts.reasons and is_unlikely(review, value)]
-    in_cents = [value.name for value in review.values if may_not_be_cents(review, value)]
-    for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely, *in_cents])):
+    tests = (may_not_be_cents, may_be_a_loss, is_of_another_measure, is_one_of_two, lacks_the_denial)
+    misread = [value.name for value in review.values if any(test(review, value) for test in tests)]
+    for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely, *misread])):
         doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
+    if is_ruled_out(review.call, facts):
+        doubts.reasons.append(texts.unsure)
     if exception := unheeded_exception(review):
         doubts.reasons.append(texts.unused_number.format(number=visible(exception)))
     if reading := planted_in(review):
