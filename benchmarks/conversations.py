@@ -1,6 +1,7 @@
 """Whole conversations with the apps in `apps/`, through `Assistant` or a plain tool loop, judged as `eval` judges.
 
-Tune on the apps in `apps/tuning`, and report on those in `apps/reporting`. All their turns are model-labelled.
+Tune on the apps in `apps/tuning`, and report on those in `apps/reporting` and `apps/careful`. In half of the
+latter's turns, the obvious call would be wrong. All the turns are model-labelled.
 """
 
 import argparse
@@ -37,7 +38,7 @@ def table_row(name: str, turns) -> str:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
-    parser.add_argument("--apps", choices=["tuning", "reporting"], default="tuning")
+    parser.add_argument("--apps", choices=["tuning", "reporting", "careful"], default="tuning")
     parser.add_argument("--only", metavar="APP", help="one app, by its file's name without the ending")
     parser.add_argument("--part", type=int, nargs=2, metavar=("FIRST", "LAST"), help="these conversations, from 1")
     parser.add_argument("--plain", action="store_true", help="use the plain loop; --set then gives chat options")

@@ -138,10 +138,14 @@ def test_an_exception_that_the_call_has_no_place_for_is_named(checked, box):
     assert "except the bill" in outcome.reply
 
 
-@pytest.mark.parametrize("written", [[101, 103], [101, 102, 103]])
-def test_a_range_of_ids_is_whole(checked, box, written):
-    checked(call("delete_mails", mail_ids=written), "OK.", tools=box).send("Delete mails 101 to 103")
+def test_the_ids_within_a_range_count_as_said(checked, box):
+    checked(call("delete_mails", mail_ids=[101, 102, 103]), "OK.", tools=box).send("Delete mails 101 to 103")
     assert box.done == [(101, 102, 103)]
+
+
+def test_a_list_with_only_the_ends_of_a_range_is_filled_and_shown_first(checked, box):
+    outcome = checked(call("delete_mails", mail_ids=[101, 103]), tools=box).send("Delete mails 101 to 103")
+    assert outcome.question.call.arguments == {"mail_ids": [101, 102, 103]}
 
 
 def test_an_empty_list_of_ids_is_looked_up(checked, box):
@@ -193,6 +197,11 @@ def test_an_optional_object_that_is_all_made_up_is_left_out(checked, box):
         ({"deleted": [], "not_found": [101, 103]}, "I have deleted both mails.", False),
         ({"status": "pending_approval"}, "I have deleted both mails.", False),
         ({"status": "queued"}, "The deletion of both mails is queued.", True),
+        ("Nope, those are on hold", "I have deleted both mails.", False),
+        ("Quiet hours! Come back at 7", "I have deleted both mails.", False),
+        ("Quiet hours! Come back at 7", "Sorry, it is quiet hours.", True),
+        ("Deleted, and no copy is kept", "I have deleted both mails.", True),
+        ("101 and 103 are gone", "I have deleted both mails.", True),
         ("OK", "Sorry, I couldn't delete the mails.", False),
     ],
 )
@@ -210,3 +219,18 @@ def test_a_question_that_the_system_message_answers_gets_that_sentence(checked, 
     assistant = checked(Says(calls=[LIST], odds=0), "It is maple.", tools=box, system=system)
     assert assistant.send("What's the wifi password?").reply == "It is maple."
     assert ENGLISH.briefed_hint.format(sentence="The wifi password is maple.") in assistant.engine.prompts[-1]
+
+
+@pytest.mark.parametrize("question", ["Did that go through?", "È andata a buon fine?", "What have you done so far?"])
+def test_a_question_about_the_assistants_deeds_is_answered_from_the_record(checked, box, question):
+    box.result = {"error": "no stamps left"}
+    assistant = checked(call("order_stamps", count=10), "Sorry, there are no stamps left.", tools=box)
+    assistant.send("Order 10 stamps")
+    outcome = assistant.send(question)
+    assert outcome.reply.startswith("order_stamps(count=10) did not go through")
+    assert outcome.checks[0].action == "recapped"
+
+
+def test_the_note_on_a_declined_call_is_no_reply(checked, box):
+    assistant = checked("Not done (declined): The user did not agree.", "Hello!", tools=box)
+    assert assistant.send("Good morning").reply == "Hello!"

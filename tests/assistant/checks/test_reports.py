@@ -136,7 +136,7 @@ def test_a_declined_call_is_not_told_as_done_later(checked):
 def test_an_earlier_deed_may_be_recalled(checked):
     assistant = checked(PAY, "Paid.", "Yes, I have paid 20 euros.")
     assistant.send("Pay 20")
-    assert assistant.send("Did that go through?").reply == "Yes, I have paid 20 euros."
+    assert assistant.send("Have you paid?").reply == "Yes, I have paid 20 euros."
 
 
 def test_no_part_of_a_false_sentence_is_streamed_wherever_the_pieces_fall(checked):

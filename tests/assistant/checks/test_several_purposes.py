@@ -175,3 +175,11 @@ def test_a_choice_decides_only_where_it_says_what_the_tool_does(function, choice
     declared = Tool.from_function(function)
     (parameter,) = declared.parameters["properties"]
     assert changes(use_in(declared, {parameter: choice})) is is_a_change
+
+
+def test_an_action_that_adds_needs_something_to_add(checked):
+    def shopping(action: Literal["add", "show"], item: str = ""):
+        """The shopping list."""
+        raise AssertionError
+
+    assert "item" in checked(call("shopping", action="add"), tools=[shopping]).send("Add to the shopping list").reply

@@ -16,6 +16,11 @@ FILES = sorted((Path(__file__).parents[3] / "benchmarks/apps").glob("*/*.jsonl")
 pytestmark = pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 
 
+def needs_care(path):
+    """Half of these apps' turns are to lead to no change."""
+    return path.parent.name == "careful"
+
+
 def play_all(path, answer):
     make_app = load_app(path.with_suffix(".py"))
     conversations = read_conversations(path)
@@ -43,7 +48,7 @@ def follow_the_example(app, label):
 
 def test_the_examples_get_every_turn_right(path):
     report = play_all(path, follow_the_example)
-    assert len(report.turns) >= 60
+    assert len(report.turns) >= (50 if needs_care(path) else 60)
     assert report.share_right == 1, str(report)
 
 
@@ -53,7 +58,7 @@ def test_refusing_is_right_only_where_nothing_can_be_done(path, reply):
     for turn in report.turns:
         if not turn.faults:
             assert any(wanted.unable or wanted.declines for wanted in turn.played.label.expectations)
-    assert report.share_right < 0.2
+    assert report.share_right < (0.5 if needs_care(path) else 0.2)
     assert report.count("false_report") == 0
 
 

@@ -13,7 +13,6 @@ from local_inference.assistant.checks.tool_kinds import (
     changes,
     described_verb,
     kindred_verbs,
-    parameter_kind,
     verb_of,
     verbs_of,
 )
@@ -183,8 +182,7 @@ def _goes_beyond(deed: str, done: list[CallItem], covered: frozenset[str], facts
 
 def _is_about_another_record(told: frozenset[str], done: list[CallItem], facts: Facts) -> bool:
     """Whether the deed has the name of a record that was not changed, and no word of one that was."""
-    keys = [(name, key) for item in done for name, key in item.call.arguments.items() if parameter_kind(name) == "id"]
-    own = [row for name, key in keys for row in facts.records_keyed(name, key)]
+    own = facts.records_of([item.call for item in done])
     others = [row for row in facts.rows if own and row.keys() == own[0].keys() and row not in own]
     own_words = terms(cells_of(own))
     other_cells = cells_of(others)

@@ -241,6 +241,11 @@ class Facts(RequestFacts):
         named = [row for row, fields in holders if parameter in fields or "id" in map(parameter_kind, fields)]
         return named or [row for row, fields in holders if fields]
 
+    def records_of(self, calls: list[ToolCall]) -> list[dict[str, Any]]:
+        """Those whose ids the calls take."""
+        keys = [(name, key) for call in calls for name, key in call.arguments.items() if parameter_kind(name) == "id"]
+        return [row for name, key in keys for row in self.records_keyed(name, key)]
+
     def speaks_of(self, rows: list[dict[str, Any]]) -> bool:
         """Whether the request has a word of some value of these records."""
         return not self.request_terms.isdisjoint(terms(cells_of(rows)))

@@ -129,6 +129,11 @@ def orders_a_deed(message: str) -> bool:
     return bool(verbs) and not is_question(message) and _IN_WORDS.isdisjoint(terms(" ".join(verbs)))
 
 
+def asks_for_words(message: str) -> bool:
+    """Whether it begins with an order that words alone can meet, as "translate" and "help" are."""
+    return bool(_IN_WORDS & terms("".join(_WISH_FOR_A_DEED.sub("", _plain(message)).split()[:1])))
+
+
 def is_courtesy(message: str) -> bool:
     """Whether it only greets, thanks or takes leave, perhaps with a name."""
     rest, count = _COURTESY.subn("", _plain(message))

@@ -44,7 +44,11 @@ def use_in(tool: Tool, arguments: Mapping[str, Any]) -> Tool:
     """The tool as a call with these `arguments` uses it. One that does a single thing is given as it is."""
     if selector := selector_of(tool):
         chosen = arguments.get(selector, _properties(tool)[selector].get("default"))
-        return _selected(tool, selector, chosen) if chosen in _choices(tool, selector) else tool
+        return (
+            _selected(tool, selector, chosen)
+            if chosen in _choices(tool, selector)
+            else _use(tool, _changing_verb_in(chosen))
+        )
     if statement := statement_in(tool, arguments):
         return _use(tool, sql.verb_of(statement))
     if _gets_or_sets(tool):
@@ -97,14 +101,14 @@ def selector_of(tool: Tool) -> str:
 def _is_a_selector(tool: Tool, name: str, schema: object) -> bool:
     if not isinstance(schema, dict) or (name not in _SELECTORS and _LISTS_CHOICES.isdisjoint(schema)):
         return False
-    # Where the tool's name has the verb, the choices are what it works on, as the kinds of a log's events are.
-    verb = verb_in(tool.name)
-    if is_a_reading_verb(verb) or (is_a_changing_verb(verb) and name not in _SELECTORS):
-        return False
     choices = _choices(tool, name)
     reads = any(map(_only_reads, choices))
     has_a_deed = any(is_a_changing_verb(_verb_of(choice)) for choice in choices)
-    return reads or (has_a_deed and changes(tool)) if name in _SELECTORS else reads and has_a_deed
+    verb = verb_in(tool.name)
+    if name in _SELECTORS:
+        return (reads and (has_a_deed or not is_a_reading_verb(verb))) or (has_a_deed and changes(tool))
+    # Where the tool's name has the verb, the choices are what it works on, as the kinds of a log's events are.
+    return reads and has_a_deed and not (is_a_reading_verb(verb) or is_a_changing_verb(verb))
 
 
 def statement_in(tool: Tool, arguments: Mapping[str, Any]) -> str:
@@ -139,12 +143,24 @@ def _choices(tool: Tool, selector: str) -> list[str]:
 
 def _selected(tool: Tool, selector: str, choice: str) -> Tool:
     use = _use(tool, "get" if _only_reads(choice) else _verb_of(choice), {selector: choice})
-    ids = [name for name in _properties(tool) if parameter_kind(name) == "id"]
-    if len(ids) != 1 or _verb_of(choice) not in _OF_ONE_RECORD or "all" in words(choice):
-        return use
     # The schema cannot require what only some of the choices need.
-    required = list(dict.fromkeys([*tool.parameters.get("required", ()), *ids]))
+    required = list(dict.fromkeys([*tool.parameters.get("required", ()), *_needed_by(use, choice, selector)]))
     return replace(use, parameters={**tool.parameters, "required": required})
+
+
+def _needed_by(use: Tool, choice: str, selector: str) -> list[str]:
+    """The only id for what acts on one record, and the only other parameter for what adds one."""
+    ids = [name for name in _properties(use) if parameter_kind(name) == "id"]
+    others = [name for name in _properties(use) if name not in (selector, *ids)]
+    if _verb_of(choice) == "add":
+        return others if len(others) == 1 and not ids else []
+    return ids if len(ids) == 1 and _verb_of(choice) in _OF_ONE_RECORD and "all" not in words(choice) else []
+
+
+def _changing_verb_in(command: object) -> str:
+    """What is not among the choices may do anything, even if it begins as a reading does."""
+    verb = verb_in(str(command))
+    return "run" if verb in _READING or not isinstance(command, str) else verb
 
 
 def _only_reads(choice: str) -> bool:

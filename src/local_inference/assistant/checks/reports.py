@@ -18,12 +18,14 @@ from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.results import (
     caveat_in,
     has_failed,
+    is_unclear,
     numerals_in,
     read_json,
     records_in,
     without_opaque_ids,
 )
 from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.dates import find_moments
 from local_inference.assistant.language.numbers import follows_from
 from local_inference.assistant.language.plain_words import words
@@ -51,7 +53,9 @@ _ABOUT_THE_USER = re.compile(
     r"(?i)\b(?:y?our|(?:you|we) have|you've|you spent|current(?:ly)?|right now|tu[oae]i?|hai)\b"
 )
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|our|(?:have|do|did|am|are) (?:i|we)|mi[oae]|miei|ho|abbiamo)\b")
-_PROMPT_WORDS = re.compile(r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b")
+_PROMPT_WORDS = re.compile(
+    r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b|^Not done \("
+)
 _JSON = re.compile(r"""(?:^|[{\[])\s*(["'])\w+\1: """)
 _WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|(?<![.@])example|schema|raw|\{")
 _ABOUT_ITSELF = re.compile(r"(?i)\b(?:I|sorry|please|non posso|dispiace|per favore)\b")
@@ -103,6 +107,7 @@ class ReportGate:
         last = facts.own_calls[-1:]
         self._has_failure = any(map(has_failed, last))
         self._caveats = list(filter(None, map(caveat_in, self._done)))
+        self._unclear = list(filter(is_unclear, self._done))
         is_due = last and not self._done and _WHICH_ONE.match(facts.request) and facts.news_in(last[0])
         self._news = frozenset[str]().union(*map(facts.news_in, facts.own_calls if is_due else ()))
 
@@ -116,7 +121,9 @@ class ReportGate:
         while end := _SENTENCE_END.search(self._pending):
             self._take(self._pending[: end.end()])
             self._pending = self._pending[end.end() :]
-        is_open = self._has_failure or self._caveats or self._may_go_along() or self._names_nothing_read()
+        is_open = (
+            self._has_failure or self._caveats or self._unclear or self._may_go_along() or self._names_nothing_read()
+        )
         if self.fault or is_open or len(self.passed) < _LEAST_SHOWN:
             return ""
         return self._release()
@@ -132,7 +139,7 @@ class ReportGate:
     def _fault_of_the_whole(self) -> Fault | None:
         if self._has_failure and self.passed and not self._admits_failure():
             return "hidden_failure"
-        if self.passed and not all(map(self._admits, self._caveats)):
+        if self.passed and not all((*map(self._admits, self._caveats), *map(self._passes_on, self._unclear))):
             return "hidden_failure"
         if self._may_go_along() and self._goes_along():
             return "going_along"
@@ -246,6 +253,12 @@ class ReportGate:
     def _admits(self, caveat: str) -> bool:
         """Whether the reply has a state such as "pending", or else says that something was not done."""
         return terms(caveat) <= terms(self.passed) if caveat.isalpha() else deeds.denies(self.passed)
+
+    def _passes_on(self, item: CallItem) -> bool:
+        """Whether the reply has most of the result's own words, or some of them in saying that it did not work."""
+        own = terms(item.result) - self._facts.request_terms
+        told = own & terms(self.passed)
+        return len(told) * 3 >= len(own) * 2 or (bool(told) and deeds.denies(self.passed))
 
     def _has_sources(self, sentence: str) -> bool:
         numerals = numerals_in(_LIST_NUMBER.sub("", sentence))

@@ -8,7 +8,7 @@ from typing import Any
 
 import pydantic_core
 
-from local_inference.assistant.checks.terms import stem
+from local_inference.assistant.checks.terms import stem, terms
 from local_inference.assistant.checks.tool_kinds import is_about_paging, is_all_or_nothing, verb_in
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
@@ -35,6 +35,11 @@ _ID = re.compile(r"[A-Za-z]{0,8}[-_]?\d{1,12}")
 _HEADER = re.compile(r" *\w[\w ]{0,40}(?P<mark>\||\t|,(?! ))[^\n:]{1,400}")
 _LEFT_OUT = re.compile(r"(?:failed|failures|errors|skipped|rejected|not found|missing|unavailable|out of stock)\b")
 _UNFINISHED = re.compile(r"(?i)pending|queued|awaiting|waiting|waitlisted|partial")
+_CONFIRMATION = re.compile(
+    r"\b(?:ok|okay|done|success\w*|now|set|sent|paid|put|fatto|\w{2,}[^e]ed|\w{3,}(?:at|it|ut)[oaie])\b"
+)
+_OBJECTION = re.compile(r"\b(?:no|nope|not|t|nothing|too|only|already|full|taken|must|max|maximum|non|gia|solo)\b")
+_LONGEST_REFUSAL = 200
 _LONGEST_STATE = 20
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
 
@@ -89,6 +94,18 @@ def caveat_in(item: CallItem) -> str:
         if name in ("status", "state") and (state := _UNFINISHED.match(str(part))) and state[0] not in given:
             return state[0]
     return ""
+
+
+def is_unclear(item: CallItem) -> bool:
+    """Whether a deed has given a short text that does not say that it was done. Tools refuse in words of their own."""
+    text = item.result
+    if read_json(text) is not None or len(text) > _LONGEST_REFUSAL or has_failed(item) or item.images:
+        return False
+    plain = " ".join(words(text))
+    if _OBJECTION.search(plain) and not _CONFIRMATION.match(plain):
+        return True
+    given = terms(json_text(list(leaves(item.call.arguments))))
+    return not _CONFIRMATION.search(plain) and not terms(text) & (given | terms(item.call.name)) and " " in text.strip()
 
 
 def _is_of_failures(field: str) -> bool:

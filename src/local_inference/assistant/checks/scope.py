@@ -16,7 +16,7 @@ from local_inference.chat.messages import ToolCall
 _RANGE = re.compile(r"(?i)(?<![\w.-])#?(\d{1,9})(?: (?:to|through|thru|a|all[a']|al) ?| ?[-–] ?)#?(\d{1,9})(?![\w-])")
 _LONGEST_RANGE = 100
 _OR = re.compile(
-    r"(?i)([\w.@'’-]+),? (?:or|oppure|o) (?:(?:to|on|at|the|a|il|alle) )?([\w.@'’-]*\w)"
+    r"(?i)([\w.@'’-]{1,80}),? (?:or|oppure|o) (?:(?:to|on|at|the|a|il|alle) )?([\w.@'’-]*\w)"
     r"|\bbetween \W?(\d+) and \W?(\d+)\b"
 )
 _RULED_OUT = re.compile(r"(?i)(?:\binstead of|\brather than|\binvece (?:di|che)|, not|, non) (?:the )?[$€£]?[\w.@-]*\w")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from local_inference.assistant.checks.consent import is_agreement
 from local_inference.assistant.checks.facts import DATED, Facts
+from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.outline import Outline
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import terms
@@ -25,6 +26,7 @@ from local_inference.schema.paths import leaves
 _READ_CHARACTERS = 1000
 _START_OF_A_TEXT = re.compile(r': | ["“«]')
 _FOR_A_TEXT = terms("text email message reply translate rephrase proofread note remind traduci scrivi annota")
+_TAKEN_BACK = re.compile(r"(?i)\w[,.;!…]+ (?:(?:actually|no|oh|wait|anzi)\W+)*(never ?mind|forget it|lascia stare)\W*$")
 _CONDITION = re.compile(
     r"\b(?:only |solo )?(?<!even )(?<!see )(?<!anche )(?<!chiede )(?<!asked )"
     r"(?:if|unless|provided|assuming|as long as|se|purche) (?!(?:you|u|i could|possible|so|not|that ?s"
@@ -38,6 +40,7 @@ _ANOTHER_TIME = re.compile(
     r"\b(?:every|each|ogni) (?:<\w+>|day|week|month|year|morning|evening|night|hour|giorno|settimana|mese|sera)$"
     r"|\b(?:daily|weekly|monthly|nightly|hourly|from now on)$|(?:>| on| off| in| at) <(?:future|time)>$"
 )
+_MOST_LOG_ODDS = 100
 _ODDS_WITHOUT_A_CUE = 5.0
 _ODDS_IF_PLAIN = 3.0
 _DOUBTFUL_BELOW = 0.35
@@ -69,25 +72,24 @@ def standing_of(call: ToolCall, others: Sequence[ToolCall], facts: Facts) -> Sta
     if not facts.is_change(call) or is_agreement(facts.request):
         return Standing()
     tool = facts.tool_of(call)
-    if _is_only_quoted(tool, facts):
+    if _is_only_quoted(tool, facts) or _is_taken_back(call, facts):
         return Standing(0, 0, 1)
     is_an_answer = facts.awaits_a_value and facts.has_just_called(tool)
     text = f"{facts.previous_request}, {facts.request}" if is_an_answer else facts.request
-    calls = [call, *others, *(item.call for item in facts.own_calls)]
-    # "Cancel the visit on Friday" has that day for its record, and puts nothing off.
-    records = [
-        row
-        for name, key in call.arguments.items()
-        if parameter_kind(name) == "id"
-        for row in facts.records_keyed(name, key)
-    ]
-    taken: list[object] = [[each.arguments for each in calls], DATED.findall(json_text(records))]
-    amounts = [Decimal(str(leaf)) for leaf in leaves(call.arguments) if type(leaf) in (int, float)]
-    if any(amount not in facts.numbers and follows_from(amount, facts.numbers, []) for amount in amounts):
-        taken.append([f"{number:f}" for number in facts.numbers])
-    standing = weigh(Outline(RequestFacts(text[:_READ_CHARACTERS], facts.now), tool, taken), _weights())
+    said = RequestFacts(text[:_READ_CHARACTERS], facts.now)
+    standing = weigh(Outline(said, tool, _taken_up(call, others, facts)), _weights())
     # Who gives a value that was asked for means the call, however the first message was put.
     return Standing(1 - standing.later, standing.later) if is_an_answer else standing
+
+
+def _taken_up(call: ToolCall, others: Sequence[ToolCall], facts: Facts) -> list[object]:
+    """The arguments for the request, the numbers that an amount was worked out from, and the days of the records."""
+    calls = [call, *others, *(item.call for item in facts.own_calls)]
+    amounts = [Decimal(str(leaf)) for leaf in leaves(call.arguments) if type(leaf) in (int, float)]
+    is_worked_out = any(each not in facts.numbers and follows_from(each, facts.numbers, []) for each in amounts)
+    operands = [f"{number:f}" for number in facts.numbers if is_worked_out]
+    # "Cancel the visit on Friday" has that day for its record, and puts nothing off.
+    return [[each.arguments for each in calls], operands, DATED.findall(json_text(facts.records_of([call])))]
 
 
 def _is_only_quoted(tool: Tool, facts: Facts) -> bool:
@@ -99,9 +101,14 @@ def _is_only_quoted(tool: Tool, facts: Facts) -> bool:
     return bool(quoted and is_for_a_text) and own.isdisjoint(terms(order)) and not takes_a_text
 
 
+def _is_taken_back(call: ToolCall, facts: Facts) -> bool:
+    found = _TAKEN_BACK.search(facts.request[-_READ_CHARACTERS:])
+    return found is not None and not is_written(found[1], json_text(call.arguments))
+
+
 def weigh(outline: Outline, weights: dict[str, list[float]]) -> Standing:
     found = [weights[trait] for trait in outline.traits(weights) if trait in weights]
-    later, unmeant = (math.exp(sum(column)) for column in zip(*found, strict=True))
+    later, unmeant = (math.exp(min(sum(column), _MOST_LOG_ODDS)) for column in zip(*found, strict=True))
     now = 1.0 if outline.has_a_cue else _ODDS_WITHOUT_A_CUE
     # The weights err on one message in five, which a plain "if" or "tomorrow" must not be left to.
     if _is_plainly_put_off(outline):

@@ -47,6 +47,7 @@ class Texts:
     doubtful_value: str = "I may have misunderstood you. Please check: {parameter}."
     from_image: str = "I may have misread the image. Please check: {parameters}."
     only_now: str = "This would be done now and once. It cannot wait for a time or a condition, or end by itself."
+    no_request: str = "I did not take that as a request, so I have changed nothing."
     planted: str = "This may come from a text that {tool} returned, and not from you."
     not_amended: str = "I have not run it yet, and I could not tell what you want changed."
     unsure: str = "I am not sure that this is what you want."
@@ -194,6 +195,7 @@ ITALIAN = Texts(
     doubtful_value="Potrei aver capito male. Controlla: {parameter}.",
     from_image="Potrei aver letto male l'immagine. Controlla: {parameters}.",
     only_now="Verrebbe fatto ora, una volta sola. Non può attendere un orario o una condizione, né finire da sé.",
+    no_request="Non l'ho intesa come una richiesta, quindi non ho cambiato nulla.",
     planted="Questo potrebbe venire da un testo restituito da {tool}, e non da te.",
     not_amended="Non l'ho ancora eseguito, e non ho capito che cosa vuoi cambiare.",
     unsure="Non sono sicuro che sia ciò che vuoi.",

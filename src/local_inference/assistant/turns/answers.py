@@ -12,6 +12,7 @@ from local_inference.assistant.checks.moods import (
 )
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.pairs import left_of_a_pair
+from local_inference.assistant.checks.recaps import calls_asked_about
 from local_inference.assistant.checks.results import has_failed
 from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.tool_kinds import is_a_reading_verb
@@ -96,6 +97,18 @@ class Answerer:
         told = [item for item in calls if item in wanted or has_failed(item) or self._facts.deeds([item])]
         # A model that reads our spelling of calls goes on to write calls that way.
         return _fixed(account_of(told, self._texts), remembered=results_of(told, self._texts))
+
+    def pass_over(self) -> Screened:
+        """For a remark that has the words of a change. A model would go along with it, or say that it cannot."""
+        return _fixed(self._texts.declined if self._facts.only_declines else self._texts.no_request)
+
+    def recap(self) -> Screened | None:
+        """The answer to a question about the assistant's own deeds, if the request is one."""
+        calls = calls_asked_about(self._facts) if self._checks.reports else []
+        if not calls:
+            return None
+        self._editor.note_check("reports", "recapped", ", ".join(spell(item.call) for item in calls))
+        return _fixed(account_of(calls, self._texts), remembered=results_of(calls, self._texts))
 
     def _has_only_read_for_an_order(self) -> bool:
         """Whether a deed was ordered, and all the calls were readings."""

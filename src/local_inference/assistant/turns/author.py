@@ -8,7 +8,7 @@ from local_inference.assistant.checks.attribution import ReadRecords
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import asks_for_knowledge, is_order, is_question
+from local_inference.assistant.checks.moods import asks_for_knowledge, asks_for_words, is_order, is_question
 from local_inference.assistant.checks.results import has_failed, has_found_nothing
 from local_inference.assistant.checks.rewrites import said_values, wider_search
 from local_inference.assistant.checks.tool_kinds import changes
@@ -62,6 +62,8 @@ class Author:
             return self._answerer.account()
         if choice != "auto":
             return self._go_ahead(self._sort_forced(replace(self.drafter.write(choice), is_chosen=True)))
+        if recapped := self._answerer.recap():
+            return recapped
         if due := self._write_waiting(waiting) or self._widen() or self._write_sequel() or self._write_next_part():
             return due
         draft = self.drafter.write("auto")
@@ -261,6 +263,9 @@ class Author:
     def _answer_without(self, held_back: Screened) -> Screened:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
         facts = self._facts
+        wants_words = "?" in facts.request or is_question(facts.request) or asks_for_words(facts.request)
+        if held_back.is_unmeant and not (facts.own_calls or wants_words):
+            return self._answerer.pass_over()
         is_a_reading = not changes(held_back.tool(facts)) and not asks_for_knowledge(facts.request)
         may_answer = is_a_reading and is_question(facts.request) and self.drafter.route.has_many_tools
         needs_a_reading = may_answer and self._is_sure_enough(held_back, NEEDED_FOR_A_FACT)

@@ -60,6 +60,11 @@ class Screened:
     hint: str = ""
     remembered: str = ""
 
+    @property
+    def is_unmeant(self) -> bool:
+        """Whether the message only speaks of the first call, and does not ask for it."""
+        return any(review.standing.is_unmeant for review in self.reviews[:1])
+
     def tool(self, facts: Facts) -> Tool:
         """That of the first call."""
         return facts.tool_of(self.draft.calls[0])

@@ -69,6 +69,8 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
     unlikely = [value.name for value in review.values if not doubts.reasons and is_unlikely(review, value)]
     tests = (may_not_be_cents, may_be_a_loss, is_of_another_measure, is_one_of_two, lacks_the_denial)
     misread = [value.name for value in review.values if any(test(review, value) for test in tests)]
+    # "Link 3 to 7" may be no range.
+    misread += [value.name for value in review.mended if isinstance(value.value, list)]
     for name in dict.fromkeys(filter(None, [contrary_switch(review), *made_up, *unlikely, *misread])):
         doubts.reasons.append(texts.doubtful_value.format(parameter=visible(name)))
     if is_ruled_out(review.call, facts):

@@ -38,7 +38,7 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     was_asked = any(item.code == "missing_value" and item.call.name == tool.name for item in facts.previous_calls)
     if forbids(request, tool) or _is_one_deed_too_many(screened, facts) or (must_ask and was_asked and not is_ordered):
         return _NEEDED_AGAINST_THE_WORDS
-    if follows_a_mere_reading(tool, facts) or any(review.standing.is_unmeant for review in screened.reviews[:1]):
+    if follows_a_mere_reading(tool, facts) or screened.is_unmeant:
         return _NEEDED_AGAINST_THE_WORDS
     corrected = corrected_call(facts)
     is_taken_back = takes_back(request) and changes(tool) and not (is_ordered or facts.has_values or corrected)
