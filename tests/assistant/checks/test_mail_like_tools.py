@@ -234,3 +234,18 @@ def test_a_question_about_the_assistants_deeds_is_answered_from_the_record(check
 def test_the_note_on_a_declined_call_is_no_reply(checked, box):
     assistant = checked("Not done (declined): The user did not agree.", "Hello!", tools=box)
     assert assistant.send("Good morning").reply == "Hello!"
+
+
+def test_a_deed_that_a_tool_refused_in_its_own_words_is_not_recalled_as_done(checked, box):
+    box.result = "Quiet hours! Come back at 7"
+    written = call("order_stamps", count=10)
+    claim = "Yes, the stamps have been ordered."
+    assistant = checked(written, "Sorry, it is quiet hours.", claim, Says(calls=[LIST], odds=-9), claim, tools=box)
+    assistant.send("Order 10 stamps")
+    assert "have been ordered" not in assistant.send("Have you ordered them?").reply
+
+
+def test_a_question_about_a_deed_does_not_get_that_nothing_was_done(checked, box):
+    assistant = checked(call("order_stamps", count=10), "Ordered.", *['{"ok": true}'] * 3, tools=box)
+    assistant.send("Order 10 stamps")
+    assert assistant.send("Did it take this time?").reply == "I ran order_stamps(count=10), which gave: OK."

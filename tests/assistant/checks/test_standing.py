@@ -66,6 +66,7 @@ def test_a_change_for_another_time_or_on_a_condition_waits_for_a_yes(checked, ho
     ("message", "written"),
     [
         ("Yesterday I sent Ann 40", PAY),
+        ("Hang on, you just turned on the hall light!", LIGHT),
         ("Did you send Ann 40?", PAY),
         ("should I send Ann 40?", PAY),
         ("What would happen if I sent Ann 40?", PAY),

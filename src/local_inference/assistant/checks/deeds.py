@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import is_italian, is_question, ordered_verbs, orders_a_deed
-from local_inference.assistant.checks.results import cells_of, has_failed, read_json
+from local_inference.assistant.checks.results import cells_of, has_failed, is_unclear, read_json
 from local_inference.assistant.checks.terms import stem, terms
 from local_inference.assistant.checks.tool_kinds import (
     adds,
@@ -24,6 +24,7 @@ from local_inference.schema.paths import parts
 _PARTICIPLE = (
     r"(?P<verb>(?!need\b)\w{2,}ed|(?:re|un)?(?:set|sent|paid|put|made|done|lit|shut|frozen?|bought|sold|written|wrote)"
     r"|did(?= (?:it|that|so)\b)|taken|took|given|gave|run|ran|withdrawn?|withdrew|\w{2,}[aiu]t[oaie]"
+    r"|fed|built|lent|brought|thrown|threw|hidden|dato"
     r"|(?:acces|spent|chius|apert|mess|aggiunt|rimoss|fatt|tolt|scritt|pres)[oaie])"
 )
 _BETWEEN = r"(?: (?:just|now|also|already|all|both|successfully|gone ahead and|appena|anche|gia|ora))*"
@@ -195,7 +196,7 @@ def is_recalled(deed: str, facts: Facts) -> bool:
     """Whether the deed is the last one that was tried, in an earlier turn, and has nothing of the new request."""
     tried = [item for item in facts.calls if facts.is_change(item.call)]
     done = facts.deeds(tried[-1:])
-    if not is_borne_out(deed, done, facts) or not terms(deed) & _terms_of(done[0], facts):
+    if not is_borne_out(deed, done, facts) or not terms(deed) & _terms_of(done[0], facts) or is_unclear(done[0]):
         return False
     asked_about = terms(deed) & facts.request_terms
     return not asked_about or (is_question(facts.request) and asked_about <= _terms_of(done[0], facts) | _COMMON_VERBS)

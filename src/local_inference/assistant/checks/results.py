@@ -9,7 +9,7 @@ from typing import Any
 import pydantic_core
 
 from local_inference.assistant.checks.terms import stem, terms
-from local_inference.assistant.checks.tool_kinds import is_about_paging, is_all_or_nothing, verb_in
+from local_inference.assistant.checks.tool_kinds import is_about_paging, is_all_or_nothing, parameter_kind, verb_in
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
@@ -40,6 +40,7 @@ _CONFIRMATION = re.compile(
 )
 _OBJECTION = re.compile(r"\b(?:no|nope|not|t|nothing|too|only|already|full|taken|must|max|maximum|non|gia|solo)\b")
 _LONGEST_REFUSAL = 200
+_FIELDS_OF_A_RECEIPT = 4
 _LONGEST_STATE = 20
 _FAILURE_STATES = ("error", "failed", "failure", "declined", "denied", "rejected")
 
@@ -88,10 +89,17 @@ def caveat_in(item: CallItem) -> str:
     result = read_json(item.result)
     fields = result.items() if isinstance(result, dict) else [("status", item.result[:_LONGEST_STATE])]
     given = json_text(item.call.arguments)
+    # The state of a record that was only edited is no news of the edit.
+    is_a_whole_record = len(fields) > _FIELDS_OF_A_RECEIPT and "id" in map(parameter_kind, item.call.arguments)
     for name, part in fields:
         if _is_of_failures(name) and part:
             return json_text(part)
-        if name in ("status", "state") and (state := _UNFINISHED.match(str(part))) and state[0] not in given:
+        if (
+            name in ("status", "state")
+            and not is_a_whole_record
+            and (state := _UNFINISHED.match(str(part)))
+            and state[0] not in given
+        ):
             return state[0]
     return ""
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from local_inference.assistant.checks.consent import is_agreement
 from local_inference.assistant.checks.facts import DATED, Facts
+from local_inference.assistant.checks.moods import corrects, is_order
 from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.outline import Outline
 from local_inference.assistant.checks.request import RequestFacts
@@ -27,13 +28,17 @@ _READ_CHARACTERS = 1000
 _START_OF_A_TEXT = re.compile(r': | ["“«]')
 _FOR_A_TEXT = terms("text email message reply translate rephrase proofread note remind traduci scrivi annota")
 _TAKEN_BACK = re.compile(r"(?i)\w[,.;!…]+ (?:(?:actually|no|oh|wait|anzi)\W+)*(never ?mind|forget it|lascia stare)\W*$")
+_YOU_DID = re.compile(
+    r"(?i)(?:\w+(?: \w+)?, )?you(?:['’]ve| have)? (?:just|already) (?!miss|skip)\w+[^e]ed\b[^,.;]*\W*$"
+)
 _CONDITION = re.compile(
     r"\b(?:only |solo )?(?<!even )(?<!see )(?<!anche )(?<!chiede )(?<!asked )"
     r"(?:if|unless|provided|assuming|as long as|se|purche) (?!(?:you|u|i could|possible|so|not|that ?s"
     r"|it ?s (?:ok|not?|possible)|ti|puoi|(?:ci )?riesci|non ti|possibile)\b)"
 )
 _EVENT = re.compile(
-    r"\b(?<!for )(?:when(?:ever)?|once|as soon as|quando|(?:non )?appena) (?!(?:you|u|puoi|hai|riesci)\b)"
+    r"\b(?<!for )(?<!ho )(?<!ha )(?<! e )(?<!mo )(?<!no )"
+    r"(?:when(?:ever)?|once|as soon as|quando|(?:non )?appena) (?!(?:you|u|puoi|hai|riesci)\b)"
     r"(?!.*(?:ed|\bwas|\bwere|\bhad|\bdid)\b)\w"
 )
 _ANOTHER_TIME = re.compile(
@@ -72,7 +77,8 @@ def standing_of(call: ToolCall, others: Sequence[ToolCall], facts: Facts) -> Sta
     if not facts.is_change(call) or is_agreement(facts.request):
         return Standing()
     tool = facts.tool_of(call)
-    if _is_only_quoted(tool, facts) or _is_taken_back(call, facts):
+    is_a_reproach = _YOU_DID.match(facts.request) and not (is_order(facts.request) or corrects(facts.request))
+    if is_a_reproach or _is_only_quoted(tool, facts) or _is_taken_back(call, facts):
         return Standing(0, 0, 1)
     is_an_answer = facts.awaits_a_value and facts.has_just_called(tool)
     text = f"{facts.previous_request}, {facts.request}" if is_an_answer else facts.request

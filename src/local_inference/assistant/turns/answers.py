@@ -12,7 +12,7 @@ from local_inference.assistant.checks.moods import (
 )
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.pairs import left_of_a_pair
-from local_inference.assistant.checks.recaps import calls_asked_about
+from local_inference.assistant.checks.recaps import calls_asked_about, calls_in_question
 from local_inference.assistant.checks.results import has_failed
 from local_inference.assistant.checks.routing import Part
 from local_inference.assistant.checks.tool_kinds import is_a_reading_verb
@@ -95,6 +95,7 @@ class Answerer:
         last_round = self._editor.rounds()[-1] if calls else []
         wanted = [*self._passed_readings(), *last_round]
         told = [item for item in calls if item in wanted or has_failed(item) or self._facts.deeds([item])]
+        told = told or calls_in_question(self._facts)
         # A model that reads our spelling of calls goes on to write calls that way.
         return _fixed(account_of(told, self._texts), remembered=results_of(told, self._texts))
 

@@ -11,12 +11,14 @@ from local_inference.assistant.checks.consent import is_refusal, read_answer
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.lookups import lookups_for
 from local_inference.assistant.checks.options import Checks
+from local_inference.assistant.checks.results import caveat_in, is_unclear
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.snapshot import CallStep
 from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns import suspicions
+from local_inference.assistant.turns.accounts import account_of
 from local_inference.assistant.turns.drafts import Draft
 from local_inference.assistant.turns.extras import is_one_too_many, without_twins
 from local_inference.assistant.turns.wording import spell, visible
@@ -149,7 +151,9 @@ class CallScreen:
                 editor.remark(sentence)
         elif sentences:
             done = [
-                self._texts.ran_before.format(call=spell(item.call))
+                account_of([item], self._texts)
+                if is_unclear(item) or caveat_in(item)
+                else self._texts.ran_before.format(call=spell(item.call))
                 for item in self._facts.deeds(self._facts.own_calls)
             ]
             text = " ".join(filter(None, [screened.draft.shown, *done, *dict.fromkeys(sentences)]))

@@ -50,7 +50,8 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
     is_idle = (facts.is_chat or is_question(request)) and changes(tool) and not (is_ordered or corrected)
     if is_idle and (must_ask or any(step.doubts for step in screened.steps)):
         return _NEEDED_AGAINST_THE_WORDS if is_question(request) and is_surely_a_change(tool) else _NEEDED_IF_IDLE
-    if facts.briefed_answer and not (facts.asks_a_tool or facts.own_calls):
+    # The model gets a try at answering from the system message, and the call runs only if that fails.
+    if usual == NEEDED and facts.briefed_answer and not (facts.asks_a_tool or facts.own_calls):
         return _NEEDED_IF_IDLE
     if corrected and corrected.call.name == tool.name and facts.has_values:
         return _NEEDED_IF_ORDERED
