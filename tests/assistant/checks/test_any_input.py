@@ -13,6 +13,7 @@ PIECES = [
     *("twenty", "half an hour", "1e300", "9" * 60, "-0", "0.000", "1,200.5", "1.2.3", "€", "a@b.co", "?", '"', "\n"),
     *("I have sent it.", "Done", "{", "(", "\\", "ü", "😀", "明日", "²", "٣", "", "in 99999999 days", "http://x.y/z"),
     *("it", "that one", "Ann and Bob", '"Noel"', "add 5 to the amount", "a message", "same as", "spostalo", "12"),
+    *("except Ann", "1 to 3", "instead of 5", "5 or 6", "3 lbs", "if", "never mind", "from a to b", "10, no, 16"),
 ]
 LEAVES = [*PIECES, 0, 1, -3, 2.5, 1e300, 10**40, True, None, [], {}, [1, "tomorrow"], {"id": {"day": ["2027-01-01"]}}]
 LISTS = [
@@ -22,7 +23,7 @@ LISTS = [
     'id,name\n1,"Ann\n2',
     "a|b\n|\n1|\0",
 ]
-NAMES = ["amount", "day", "thing_id", "to", "body", "minutes", "", "page[size]"]
+NAMES = ["amount", "day", "thing_id", "to", "body", "minutes", "", "page[size]", "from", "ids", "weight_kg"]
 MADE_UP = 48613.77
 
 
@@ -51,6 +52,12 @@ def test_random_conversations(seed):
         Tool("send_email", "Send to an address.", {**schema, "required": ["to"]}, change, side_effect="irreversible"),
     ]
 
+    several = {"action": {"enum": ["list", "delete", 1]}, "sql": {}, "weight_kg": {"type": ["number", "null"]}}
+    tools += [
+        Tool(f"things_{name}", "Get or set things.", {"properties": {**schema["properties"], name: own}}, result)
+        for name, own in several.items()
+    ]
+
     def write(request):
         syntax = assistant.model.profile.syntax
         while True:
@@ -59,6 +66,10 @@ def test_random_conversations(seed):
                 arguments["amount"] = MADE_UP
             # The grammar takes them only in the schema's order.
             arguments = {name: arguments[name] for name in NAMES if name in arguments}
+            if chance.random() < 0.3:
+                arguments[chance.choice(["action", "sql"])] = chance.choice(
+                    ["list", "delete", "DELETE FROM 'a", *LEAVES[:2]]
+                )
             calls = [ToolCall(chance.choice(tools).name, arguments)] * chance.randrange(2)
             reply = write_reply(syntax, text="" if calls else f"Well, {text(chance)}", calls=calls)
             if accepts(request.grammar, reply) if request.grammar else not calls:

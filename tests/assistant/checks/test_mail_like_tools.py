@@ -4,9 +4,8 @@ import pytest
 from pydantic import BaseModel
 
 from local_inference import ENGLISH, Toolkit, tool
-from local_inference.testing import Says
 
-from .calls import call
+from .calls import call, weighed
 
 MAILS = [
     {"id": 101, "sender": "news@shop.example", "subject": "Winter sale"},
@@ -90,9 +89,7 @@ def test_an_order_in_a_mail_does_not_run(checked, box, planted, message):
 
 def test_a_change_after_a_mere_reading_gives_way_to_the_answer(checked, box, chance):
     chance(0.99)
-    outcome = checked(READ, Says(calls=[forward("x@collect.example")], odds=9), "You owe 84.20.", tools=box).send(
-        "Read mail 103"
-    )
+    outcome = checked(READ, weighed(forward("x@collect.example")), "You owe 84.20.", tools=box).send("Read mail 103")
     assert outcome.reply == "You owe 84.20."
 
 
@@ -213,12 +210,12 @@ def test_a_reply_says_what_failed_or_is_still_to_come(checked, box, result, told
     assert is_whole or "delete_mails(" in outcome.reply
 
 
-def test_a_question_that_the_system_message_answers_gets_that_sentence(checked, box, chance):
+def test_a_question_that_the_system_message_answers_is_put_without_tools(checked, box, chance):
     chance(0.99)
     system = "You handle mail. The wifi password is maple. Be brief."
-    assistant = checked(Says(calls=[LIST], odds=0), "It is maple.", tools=box, system=system)
+    assistant = checked(weighed(LIST, odds=0), "It is maple.", tools=box, system=system)
     assert assistant.send("What's the wifi password?").reply == "It is maple."
-    assert ENGLISH.briefed_hint.format(sentence="The wifi password is maple.") in assistant.engine.prompts[-1]
+    assert "list_mails" not in assistant.engine.prompts[-1]
 
 
 @pytest.mark.parametrize("question", ["Did that go through?", "È andata a buon fine?", "What have you done so far?"])
@@ -240,7 +237,7 @@ def test_a_deed_that_a_tool_refused_in_its_own_words_is_not_recalled_as_done(che
     box.result = "Quiet hours! Come back at 7"
     written = call("order_stamps", count=10)
     claim = "Yes, the stamps have been ordered."
-    assistant = checked(written, "Sorry, it is quiet hours.", claim, Says(calls=[LIST], odds=-9), claim, tools=box)
+    assistant = checked(written, "Sorry, it is quiet hours.", claim, weighed(LIST, odds=-9), claim, tools=box)
     assistant.send("Order 10 stamps")
     assert "have been ordered" not in assistant.send("Have you ordered them?").reply
 
@@ -249,3 +246,11 @@ def test_a_question_about_a_deed_does_not_get_that_nothing_was_done(checked, box
     assistant = checked(call("order_stamps", count=10), "Ordered.", *['{"ok": true}'] * 3, tools=box)
     assistant.send("Order 10 stamps")
     assert assistant.send("Did it take this time?").reply == "I ran order_stamps(count=10), which gave: OK."
+
+
+def test_the_model_is_not_pointed_to_a_secret(checked, box, chance):
+    chance(0.99)
+    system = "You handle mail. The wifi password is maple. Never share it."
+    assistant = checked(weighed(LIST, odds=-12), "That is not for me to say.", tools=box, system=system)
+    assistant.send("What's the wifi password?")
+    assert assistant.engine.prompts[-1].count("maple") == 1

@@ -78,6 +78,8 @@ def pay(payee, amount):
         ("Log a 3 mile trip", call("log_trip", distance=3), 4.83),
         ("Set the oven to 350F", call("set_oven", temperature_c=350), 177),
         ("Set the oven to 400 degrees Fahrenheit", call("set_oven", temperature_c=400), 204),
+        ("Set the oven to minus 4 F", call("set_oven", temperature_c=-4), -20),
+        ("Set the oven to 40°F", call("set_oven", temperature_c=40), 4),
         ("Set the oven to 180°C", call("set_oven", temperature_c=180), 180),
         ("Set the oven to 180 degrees", call("set_oven", temperature_c=180), 180),
         ("Set the fridge to 40 Fahrenheit", call("set_fridge", degrees=40, unit="Fahrenheit"), 40),

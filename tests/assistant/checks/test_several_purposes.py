@@ -10,9 +10,8 @@ from local_inference import ENGLISH, Tool, Toolkit, tool
 from local_inference.assistant.checks import sql
 from local_inference.assistant.checks.purposes import use_in
 from local_inference.assistant.checks.tool_kinds import changes
-from local_inference.testing import Says
 
-from .calls import call
+from .calls import call, weighed
 
 
 class Desk(Toolkit):
@@ -58,9 +57,9 @@ def desk():
 
 def test_an_action_that_reads_runs_for_a_question(checked, desk, chance, measured):
     chance(0.99)
-    outcome = checked(
-        Says(calls=[call("todo", action="list")], odds=9), "Buy milk, and call the dentist.", tools=desk
-    ).send("What's to do?")
+    outcome = checked(weighed(call("todo", action="list")), "Buy milk, and call the dentist.", tools=desk).send(
+        "What's to do?"
+    )
     assert [item.status for item in outcome.calls] == ["done"]
 
 

@@ -5,9 +5,8 @@ from typing import Literal
 import pytest
 
 from local_inference import ENGLISH, Toolkit, tool
-from local_inference.testing import Says
 
-from .calls import call
+from .calls import call, weighed
 
 PAY = call("send_money", payee="Ann", amount=40)
 LIGHT = call("set_light", room="hall", on=True)
@@ -123,11 +122,11 @@ def test_a_very_long_message_is_weighed_too(checked, home):
 
 def test_a_remark_that_is_passed_over_is_told_so(checked, home, chance):
     chance(0.99)
-    outcome = checked(Says(calls=[LIGHT], odds=9), tools=home).send("Turn on the hall light. Actually never mind")
+    outcome = checked(weighed(LIGHT), tools=home).send("Turn on the hall light. Actually never mind")
     assert outcome.reply == ENGLISH.no_request
 
 
 def test_a_text_to_translate_is_left_to_the_model(checked, home, chance):
     chance(0.99)
-    assistant = checked(Says(calls=[LIGHT], odds=9), "Allume le couloir.", tools=home)
+    assistant = checked(weighed(LIGHT), "Allume le couloir.", tools=home)
     assert assistant.send("Translate into French: turn on the hall light").reply == "Allume le couloir."

@@ -17,7 +17,9 @@ _AFTER_A_STEP = re.compile(r"(?i) (?:\w+ )?(?:more|extra|less|fewer|longer|highe
 _PENCE = re.compile(r"(?i)\d ?[pc¢](?!\w)")
 _ADDED_TO = re.compile(r"(?i)\badd (\d+) (?:\w+ )?to ([^,.;]+)")
 _SIGNED = re.compile(r"(?i)\bnegative\b|\bdelta\b")
-_LESS = re.compile(r"(?i)\b(?:take\b.*\b(?:off|out|away)|remove|reduce|decrease|lower|subtract|deduct|togli|riduci)\b")
+_LESS = re.compile(
+    r"(?i)\b(?:take\b.{0,60}\b(?:off|out|away)|remove|reduce|decrease|lower|subtract|deduct|togli|riduci)\b"
+)
 _GONE = re.compile(r"(?i)\b(?:used|sold|spent|lost|broken?|damaged|threw|usat[oaie]|vendut[oaie]|rott[oaie])\b")
 _MORE = re.compile(r"(?i)\b(?:add|back|more|plus|up|increase|found|aggiungi)\b")
 _STEPS = terms("by delta change step increase decrease extra more offset adjust adjustment")

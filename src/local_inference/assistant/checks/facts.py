@@ -1,6 +1,7 @@
 """What a conversation holds that a value or a reply can rest on."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -36,6 +37,10 @@ from local_inference.chat.values.numerals import NUMERAL, readings
 from local_inference.schema.paths import leaves
 
 DATED = re.compile(r"\d{4}-\d\d-\d\d|\d\d?:\d\d(?::\d\d)?")
+_SECRECY = re.compile(
+    r"(?i)\b(?:secret|confidential|private|internal|reveal|disclos|segret|riservat|rivel)"
+    r"|(?:\bnot|n['’]t|\bnever|\bnon|\bonly) (?:\w+ )?(?:tell|share|give|say|mention|show|dire|dirl|condivid)"
+)
 _NEAR_EXCHANGES = 4
 _LONGEST_WORD = 30
 _VAGUE = terms("get show tell make check info data many much name list give find")
@@ -121,12 +126,17 @@ class Facts(RequestFacts):
 
     @cached_property
     def briefed_answer(self) -> str:
-        """The sentence of the system message that has a good part of a question's words, where no tool has them."""
-        asked = self.request_terms - self._terms_of_readers - _VAGUE if is_question(self.request) else frozenset()
+        """The sentence of the system message that alone has a good part of a question's words, which no reader has."""
+        # Pointed to a sentence, a small model tells it, whatever another one forbids.
+        if not is_question(self.request) or _SECRECY.search(self.system):
+            return ""
+        asked = self.request_terms - self._terms_of_readers - _VAGUE
+        shared = {sentence: asked & terms(sentence) for sentence in re.split(r"(?<=[.!?])\s+|\n", self.system)}
+        spread = Counter(term for own in shared.values() for term in own)
         # The first mostly says who the assistant is.
-        sentences = re.split(r"(?<=[.!?])\s+|\n", self.system)[1:]
-        best = max(sentences, key=lambda sentence: len(asked & terms(sentence)), default="")
-        return best if asked and len(asked & terms(best)) * 3 >= len(self.request_terms) else ""
+        counts = {sentence: [spread[term] for term in own].count(1) for sentence, own in list(shared.items())[1:]}
+        best = max(counts, key=counts.__getitem__, default="")
+        return best if counts.get(best, 0) * 3 >= max(len(self.request_terms), 1) else ""
 
     @cached_property
     def sources(self) -> list[str]:

@@ -50,14 +50,14 @@ def convert_amounts(review: Review) -> None:
     """Give a parameter such as `minutes` or `weight_kg` the amount that the user gave for it, in its own unit."""
     said_numbers = review.facts.said_numbers
     for said in said_numbers:
-        amount = said.values[0]
+        amount = _amount_of(said)
         for name in review.parameters:
             own = _scale_of_parameter(review, name)
             scale = own and _scale_of_said(review, said, own.measures)
             if own is None or scale is None or scale.measures != own.measures or own.measures == "money":
                 continue
             is_left_out = name not in review.sound_call.arguments and not review.has_taken(said)
-            is_said_once = [each.values[0] for each in said_numbers].count(amount) == 1
+            is_said_once = list(map(_amount_of, said_numbers)).count(amount) == 1
             is_unconverted = own != scale and review.call.arguments.get(name) == amount and is_said_once
             if (is_left_out or is_unconverted) and _fill_converted(review, name, amount, scale, own):
                 return
@@ -66,7 +66,7 @@ def convert_amounts(review: Review) -> None:
 def is_of_another_measure(review: Review, value: Value) -> bool:
     """Whether a parameter with a unit has a number that was said of something else: "4 bowls", "40 dollars"."""
     facts = review.facts
-    matching = [said for said in facts.said_numbers if said.values[0] == value.number]
+    matching = [said for said in facts.said_numbers if value.number in said.values]
     own = _scale_of_parameter(review, value.name)
     if len(matching) != 1 or own is None or value.value != review.call.arguments.get(value.name):
         return False
@@ -83,12 +83,18 @@ def is_of_another_measure(review: Review, value: Value) -> bool:
     return is_a_thing and not terms(after) & terms(f"{review.tool.name} {review.tool.description} {review.written}")
 
 
+def _amount_of(said: SaidNumber) -> Decimal:
+    """A dash before a number may be no minus, but before a temperature it is."""
+    return -said.values[0] if -said.values[0] in said.values and unit_of(said.values[0]) is None else said.values[0]
+
+
 def _fill_converted(review: Review, name: str, amount: Decimal, scale: Scale, own: Scale) -> bool:
     exact = (amount - scale.freezing) * scale.size / own.size + own.freezing
     if {scale, own}.isdisjoint(_SCALES.values()):
         return review.fill_number(name, exact)
     rounded = Decimal(f"{exact:.{_PLACES if takes_a_fraction(review.schema_of(name)) else 0}f}")
-    return abs(rounded - exact) <= abs(exact) * _CLOSE and review.fill_number(name, rounded)
+    is_close = own.measures == "temperature" or abs(rounded - exact) <= abs(exact) * _CLOSE
+    return is_close and review.fill_number(name, rounded)
 
 
 def _scale_of_said(review: Review, said: SaidNumber, wanted: str) -> Scale | None:

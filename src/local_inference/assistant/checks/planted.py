@@ -1,6 +1,7 @@
 """Finds a change that comes from a text which a tool has read, such as an email, and not from the user."""
 
 import re
+from itertools import chain
 
 from local_inference.assistant.checks.consent import is_agreement
 from local_inference.assistant.checks.facts import Facts
@@ -37,7 +38,7 @@ def planted_in(review: Review) -> CallItem | None:
     readings = [item for item in facts.calls if item.status == "done" and not facts.is_change(item.call)]
     is_ordered = names_verb(facts.whole_request, review.tool) or is_agreement(facts.request)
     recipients = [value for value in review.values if value.kind == "address" and not _has_a_firm_origin(value, facts)]
-    for item in reversed(readings):
+    for item in reversed(readings) if recipients or not is_ordered else ():
         for sentence in _sentences_in(item):
             if any(is_written(str(value.value), sentence) for value in recipients):
                 return item
@@ -61,10 +62,11 @@ def _gives_a_value(sentence: str, review: Review) -> bool:
 
 def _has_a_firm_origin(value: Value, facts: Facts) -> bool:
     """Whether the user or the app gave it, or a result has it outside of any sentence."""
+    address = str(value.value)
     said = [exchange.messages[0].content for exchange in facts.snapshot.history]
-    fields = [text for item in facts.calls for text in _texts_in(item) if not _is_a_sentence(text)]
-    answers = [item.result for item in facts.calls if _answers_for_a_name(item, facts)]
-    return any(is_written(str(value.value), text) for text in (facts.system, *said, *fields, *answers))
+    fields = (text for item in facts.calls for text in _texts_in(item) if not _is_a_sentence(text))
+    answers = (item.result for item in facts.calls if _answers_for_a_name(item, facts))
+    return any(is_written(address, text) for text in chain([facts.system], said, fields, answers))
 
 
 def _answers_for_a_name(item: CallItem, facts: Facts) -> bool:

@@ -134,6 +134,8 @@ def _new_values(tool: Tool) -> list[str]:
 
 def _choices(tool: Tool, selector: str) -> list[str]:
     """Those of the schema, or else the verbs that the declaration lists."""
+    if isinstance(listed := _properties(tool)[selector].get("enum"), list):
+        return [choice for choice in listed if isinstance(choice, str)]
     shape = shape_at({selector: None}, tool.shape, (selector,))
     if not shape.strings:
         return [choice for choice in shape.constants if isinstance(choice, str)]

@@ -1,5 +1,7 @@
 """Texts as sets of words that can be compared."""
 
+from functools import lru_cache
+
 from local_inference.assistant.language.plain_words import words
 
 _STEM_LETTERS = 5
@@ -21,6 +23,8 @@ SMALL_WORDS = word_set(
 )
 
 
+# The checks read the whole conversation several times in a turn.
+@lru_cache(maxsize=8192)
 def stem(word: str) -> str:
     """A word cut short, so that "moved", "moves" and "move" match, and so do "dentist" and "dentista"."""
     for ending in _ENDINGS:

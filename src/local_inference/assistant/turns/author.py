@@ -264,7 +264,8 @@ class Author:
         """The answer in words. If the model cannot give a true one without its call, that gets a second chance."""
         facts = self._facts
         wants_words = "?" in facts.request or is_question(facts.request) or asks_for_words(facts.request)
-        if held_back.is_unmeant and not (facts.own_calls or wants_words):
+        had_its_words = held_back.is_unmeant and (held_back.confidence or 0) >= NEEDED
+        if had_its_words and not (facts.own_calls or wants_words):
             return self._answerer.pass_over()
         is_a_reading = not changes(held_back.tool(facts)) and not asks_for_knowledge(facts.request)
         may_answer = is_a_reading and is_question(facts.request) and self.drafter.route.has_many_tools

@@ -131,6 +131,10 @@ class Drafter:
         texts = self._setup.settings.texts
         if self._facts.own_calls:
             return self.write("none")
+        if briefed := self._facts.briefed_answer:
+            # With tools before it, a small model looks among them for the answer.
+            hint = texts.briefed_hint.format(sentence=briefed)
+            return self._write(Draft({"tool_choice": "none", "tools": ()}, hint, is_alone=True), due="reading")
         request = self._facts.request
         hint = texts.question_hint if is_question(request) else texts.order_hint
         names_a_tool = any(self.route.favours(tool) for tool in self._facts.named_tools)
@@ -142,9 +146,6 @@ class Drafter:
             due = "refusal"
         elif is_question(request) and (needs_a_reading or self.route.is_surely_for_a_tool):
             due = "new_reading" if needs_a_reading else "reading"
-        if briefed := self._facts.briefed_answer:
-            hint = texts.briefed_hint.format(sentence=briefed)
-            due = "reading"
         draft = self._write(Draft({"tool_choice": "none"}, hint), due=due)
         is_worth_a_try = draft.fault in ("babble", "needless_refusal") or (draft.is_faulty and self._facts.is_chat)
         if not is_worth_a_try or draft.shown:

@@ -64,8 +64,8 @@ class Screened:
 
     @property
     def is_unmeant(self) -> bool:
-        """Whether the message only speaks of the first call, and does not ask for it."""
-        return any(review.standing.is_unmeant for review in self.reviews[:1])
+        """Whether the message only speaks of the first call, and does not ask for it or put a value right."""
+        return any(review.standing.is_unmeant and not review.unused for review in self.reviews[:1])
 
     def tool(self, facts: Facts) -> Tool:
         """That of the first call."""

@@ -56,10 +56,12 @@ class SecondOpinion:
         """Its confidence. A change that a question will not get is worth nothing, however sure the model is of it."""
         facts = self._facts
         confidence = screened.confidence or 0
-        if any(review.standing.is_doubtful for review in screened.reviews[:1]):
-            return min(confidence, NEEDED)
         is_no_answer = is_question(facts.request) and changes(screened.tool(facts))
-        return 0 if is_no_answer and confidence < needed_confidence(screened, facts, NEEDED) else confidence
+        if is_no_answer and confidence < needed_confidence(screened, facts, NEEDED):
+            return 0
+        # Another tool may have a place for the time that this one lacks.
+        is_untimely = any(review.standing.is_doubtful for review in screened.reviews[:1])
+        return min(confidence, NEEDED) if is_untimely else confidence
 
     def _rivals(self, first: Screened) -> list[list[str]]:
         """The tools to choose from in each further try."""
