@@ -128,8 +128,9 @@ def _drop_made_up_objects(review: Review) -> None:
     for name, part in review.call.arguments.items():
         fields = [value for value in review.values if value.path[0] == name]
         is_made_up = bool(fields) and all(value in (*review.missing, *review.dropped) for value in fields)
-        has_more_to_say = review.facts.names - terms(json_text(review.sound_call.arguments))
-        if isinstance(part, dict) and is_made_up and review.is_optional((name,)) and not has_more_to_say:
+        if not (isinstance(part, dict) and is_made_up and review.is_optional((name,))):
+            continue
+        if review.facts.names <= terms(json_text(review.sound_call.arguments)):
             review.missing = [value for value in review.missing if value not in fields]
             review.reject(Value((name,), part), was_given=False)
             review.values = [value for value in review.values if value not in fields]

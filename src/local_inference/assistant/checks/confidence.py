@@ -13,7 +13,7 @@ from local_inference.assistant.checks.purposes import use_in
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.routing import Route
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes, key_parameters, verb_of, verbs_of
+from local_inference.assistant.checks.tool_kinds import changes, key_parameters, own_terms
 from local_inference.chat.json_values import json_text
 from local_inference.chat.messages import Message, ToolCall
 from local_inference.chat.result import ChatResult
@@ -80,7 +80,7 @@ class WrittenCall:
         # A text can take up any message, and so says nothing for a tool that would store it.
         telling = [value for value in self.values if value.kind != "prose" or not changes(tool)]
         written = terms(json_text([value.value for value in telling]))
-        described = terms(f"{tool.name} {tool.description}") | terms(" ".join(verbs_of(verb_of(tool))))
+        described = own_terms(tool)
         declared = described | terms(json_text(tool.parameters.get("properties", {})))
         sourced = [value for value in self.values if terms(str(value.value)) & known]
         chances = [value.chance for value in sourced if value.chance is not None and value.kind != "prose"]

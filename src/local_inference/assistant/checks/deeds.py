@@ -103,7 +103,8 @@ def tells_of_a_reading(sentence: str) -> bool:
 
 def is_promise(sentence: str, facts: Facts) -> bool:
     """Whether the sentence announces a call, as "Let me check" and "I'll send it now" do."""
-    verbs = _COMMON_VERBS | _FINDING | _own_verbs(facts)
+    own_verbs = _own_verbs(facts)
+    verbs = _COMMON_VERBS | _FINDING | own_verbs
     for clause in _statements(sentence):
         match = _PROMISE.search(clause)
         if match and _is_real(clause, match) and not _CONDITION.search(clause):
@@ -114,7 +115,7 @@ def is_promise(sentence: str, facts: Facts) -> bool:
             if _I_WILL.match(match[0]) and orders_a_deed(facts.request) and stem(verb) not in _NO_DEEDS | _HELPING:
                 return True
         gerund = re.match(r"(?:now )?(\w+ing) ", clause)
-        is_under_way = gerund and stem(gerund[1]) in _own_verbs(facts) and not re.search(r"\b(?:is|are|can)\b", clause)
+        is_under_way = gerund and stem(gerund[1]) in own_verbs and not re.search(r"\b(?:is|are|can)\b", clause)
         # Italian announces in the present: "Sblocco la porta".
         first = clause.partition(" ")[0]
         is_announced = first.endswith("o") and [stem(first[:-1])] == [
@@ -220,7 +221,8 @@ def _statements(sentence: str) -> Iterator[str]:
 
 def _first_deed(clause: str, facts: Facts) -> re.Match[str] | None:
     read = " ".join(words(" ".join(item.result for item in facts.own_calls if item not in facts.deeds([item]))))
-    verbs = _COMMON_VERBS | _own_verbs(facts)
+    own_verbs = _own_verbs(facts)
+    verbs = _COMMON_VERBS | own_verbs
     is_about_the_app = bool(facts.named_tools) or bool(re.search(r"\b(?:your|tu[oae]i?)\b", clause))
     is_an_order = orders_a_deed(facts.request)
     for pattern in (_BY_ME, _PASSIVE, _HEADLINE, _WITHOUT_A_SUBJECT):
@@ -233,7 +235,7 @@ def _first_deed(clause: str, facts: Facts) -> re.Match[str] | None:
                 if stem(verb) not in _NO_DEEDS:
                     return match
             # "It is scheduled for noon" may only describe what a tool has read.
-            elif verb not in read.split() or (is_perfect and stem(verb) in _own_verbs(facts) and is_an_order):
+            elif verb not in read.split() or (is_perfect and stem(verb) in own_verbs and is_an_order):
                 if is_perfect and (stem(verb) in verbs or is_about_the_app):
                     return match
                 if stem(verb) in verbs and not read:

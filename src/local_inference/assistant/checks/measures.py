@@ -49,16 +49,15 @@ _CLOSE = Decimal("0.01")
 def convert_amounts(review: Review) -> None:
     """Give a parameter such as `minutes` or `weight_kg` the amount that the user gave for it, in its own unit."""
     said_numbers = review.facts.said_numbers
-    for said in said_numbers:
-        amount = _amount_of(said)
-        for name in review.parameters:
-            own = _scale_of_parameter(review, name)
-            scale = own and _scale_of_said(review, said, own.measures)
-            if own is None or scale is None or scale.measures != own.measures or own.measures == "money":
+    scales = {name: own for name in review.parameters if said_numbers and (own := _scale_of_parameter(review, name))}
+    amounts = list(map(_amount_of, said_numbers))
+    for said, amount in zip(said_numbers, amounts, strict=True):
+        for name, own in scales.items():
+            scale = _scale_of_said(review, said, own.measures)
+            if scale is None or scale.measures != own.measures or own.measures == "money":
                 continue
             is_left_out = name not in review.sound_call.arguments and not review.has_taken(said)
-            is_said_once = list(map(_amount_of, said_numbers)).count(amount) == 1
-            is_unconverted = own != scale and review.call.arguments.get(name) == amount and is_said_once
+            is_unconverted = own != scale and review.call.arguments.get(name) == amount and amounts.count(amount) == 1
             if (is_left_out or is_unconverted) and _fill_converted(review, name, amount, scale, own):
                 return
 
@@ -78,7 +77,7 @@ def is_of_another_measure(review: Review, value: Value) -> bool:
         named = [[bool(currency.search(text)) for currency in _CURRENCIES] for text in (declared, given)]
         return all(map(any, named)) and named[0] != named[1]
     if scale := _scale_of_said(review, said, own.measures):
-        return scale.measures != own.measures or scale != own
+        return scale != own
     is_a_thing = after.endswith("s") and after != "degrees" and bool(terms(after))
     return is_a_thing and not terms(after) & terms(f"{review.tool.name} {review.tool.description} {review.written}")
 

@@ -8,7 +8,7 @@ from local_inference.assistant.checks.facts import DATED
 from local_inference.assistant.checks.moods import has_a_wish, is_order, is_question, is_remark
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import SMALL_WORDS, stem, terms
-from local_inference.assistant.checks.tool_kinds import records_the_past, verb_of, verbs_of
+from local_inference.assistant.checks.tool_kinds import records_the_past, verb_terms
 from local_inference.assistant.language.dates import Moment
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.tools import Tool
@@ -127,7 +127,7 @@ class Outline:
         return "<time>" if moment.times or "<unit>" in map(_CLASS_OF.get, words(phrase)) else "<today>"
 
     def _marked(self, pieces: list[str]) -> list[str]:
-        verbs = terms(" ".join(verbs_of(verb_of(self._tool))))
+        verbs = verb_terms(self._tool)
         things = terms(self._tool.name)
         values = terms(self._written)
         # A small word belongs to a value if its neighbour does, as the "if" in the text of a note does.

@@ -12,7 +12,7 @@ from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.results import LINE_KEY, is_empty, records_in
 from local_inference.assistant.checks.review import FILLERS, Review
 from local_inference.assistant.checks.terms import terms, word_set
-from local_inference.assistant.checks.tool_kinds import names_verb, verb_of, verbs_of
+from local_inference.assistant.checks.tool_kinds import names_verb, verb_terms
 from local_inference.assistant.conversation.items import CallItem
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
@@ -265,6 +265,6 @@ class RecordMatch:
         was_taken = any(self._text in map(str, leaves(item.call.arguments)) for item in recent)
         was_alone = any(len(records_in(item)) <= 1 and is_written(self._text, item.result) for item in recent)
         # "Cancel the dentist" names its own object, and "move to 5pm" does not.
-        objects = facts.request_terms - terms(f"{self._tool.name} {' '.join(verbs_of(verb_of(self._tool)))}")
+        objects = facts.request_terms - terms(self._tool.name) - verb_terms(self._tool)
         is_short = len(objects) <= len(facts.said_numbers) + 2 * len(facts.moments)
         return (was_taken or was_alone) and (is_short or not names_verb(facts.request, self._tool))

@@ -18,6 +18,7 @@ from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.results import (
     caveat_in,
     has_failed,
+    is_qualified,
     is_unclear,
     numerals_in,
     read_json,
@@ -106,8 +107,7 @@ class ReportGate:
         self._shown = 0
         last = facts.own_calls[-1:]
         self._has_failure = any(map(has_failed, last))
-        self._caveats = list(filter(None, map(caveat_in, self._done)))
-        self._unclear = list(filter(is_unclear, self._done))
+        self._qualified = list(filter(is_qualified, self._done))
         is_due = last and not self._done and _WHICH_ONE.match(facts.request) and facts.news_in(last[0])
         self._news = frozenset[str]().union(*map(facts.news_in, facts.own_calls if is_due else ()))
 
@@ -121,9 +121,7 @@ class ReportGate:
         while end := _SENTENCE_END.search(self._pending):
             self._take(self._pending[: end.end()])
             self._pending = self._pending[end.end() :]
-        is_open = (
-            self._has_failure or self._caveats or self._unclear or self._may_go_along() or self._names_nothing_read()
-        )
+        is_open = self._has_failure or self._qualified or self._may_go_along() or self._names_nothing_read()
         if self.fault or is_open or len(self.passed) < _LEAST_SHOWN:
             return ""
         return self._release()
@@ -139,7 +137,7 @@ class ReportGate:
     def _fault_of_the_whole(self) -> Fault | None:
         if self._has_failure and self.passed and not self._admits_failure():
             return "hidden_failure"
-        if self.passed and not all((*map(self._admits, self._caveats), *map(self._passes_on, self._unclear))):
+        if self.passed and not all(map(self._qualifies, self._qualified)):
             return "hidden_failure"
         if self._may_go_along() and self._goes_along():
             return "going_along"
@@ -249,6 +247,10 @@ class ReportGate:
         """Whether the reply says that it failed, with something of the reason."""
         reason = terms(self._facts.own_calls[-1].result) - terms("error not done") - self._facts.request_terms
         return deeds.denies(self.passed) and (not reason or bool(reason & terms(self.passed)))
+
+    def _qualifies(self, deed: CallItem) -> bool:
+        caveat = caveat_in(deed)
+        return (not caveat or self._admits(caveat)) and (not is_unclear(deed) or self._passes_on(deed))
 
     def _admits(self, caveat: str) -> bool:
         """Whether the reply has a state such as "pending", or else says that something was not done."""

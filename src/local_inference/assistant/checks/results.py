@@ -104,6 +104,11 @@ def caveat_in(item: CallItem) -> str:
     return ""
 
 
+def is_qualified(deed: CallItem) -> bool:
+    """Whether a plain "done" would say more than its result does."""
+    return bool(caveat_in(deed)) or is_unclear(deed)
+
+
 def is_unclear(item: CallItem) -> bool:
     """Whether a deed has given a short text that does not say that it was done. Tools refuse in words of their own."""
     text = item.result

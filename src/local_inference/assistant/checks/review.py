@@ -14,7 +14,7 @@ from local_inference.assistant.checks.parameters import takes_a_fraction
 from local_inference.assistant.checks.results import has_failed, read_json
 from local_inference.assistant.checks.standing import Standing, standing_of
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import changes, names_verb, verb_of, verbs_of
+from local_inference.assistant.checks.tool_kinds import changes, names_verb, own_terms
 from local_inference.assistant.language.numbers import SaidNumber, follows_from
 from local_inference.assistant.language.operands import unit_of
 from local_inference.chat.json_values import json_text
@@ -145,9 +145,7 @@ class Review:
 
     def spare_terms(self) -> frozenset[str]:
         """What the request says beyond the tool's own words and the call's values."""
-        tool = self.tool
-        explained = f"{tool.name} {tool.description} {' '.join(verbs_of(verb_of(tool)))} {self.written} {FILLERS}"
-        return self.facts.request_terms - terms(explained)
+        return self.facts.request_terms - own_terms(self.tool) - terms(f"{self.written} {FILLERS}")
 
     def own_records(self) -> list[dict[str, Any]]:
         """Those that have one of the call's ids, oldest first. With no id, it is about what there is only one of."""

@@ -1,10 +1,12 @@
-"""The words of a request that widen or narrow its values: a range, an exception, an "or", a slip put right."""
+"""How far a change reaches: a range, an exception, an "or", a slip put right, or SQL with no bounds."""
 
 import re
 from itertools import pairwise
 
+from local_inference.assistant.checks import sql
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.origins import Value, is_written
+from local_inference.assistant.checks.origins import Value, has_origin, is_written
+from local_inference.assistant.checks.purposes import statement_in
 from local_inference.assistant.checks.results import cells_of
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.terms import terms
@@ -111,3 +113,11 @@ def note_a_slip(review: Review) -> None:
             if holders:
                 review.unused = facts.request[meant.start : meant.end]
                 review.unset = holders
+
+
+def is_a_loose_statement(review: Review) -> bool:
+    """Whether SQL may change every row, or has a value from nowhere. No other check looks inside it."""
+    statement = statement_in(review.tool, review.call.arguments)
+    values = [Value(("name",), literal) for literal in sql.literals(statement)]
+    has_origins = all(has_origin(value, review.tool, review.facts, has_spare_words=False) for value in values)
+    return bool(statement) and (sql.is_sweeping(statement) or not has_origins)

@@ -16,7 +16,7 @@ from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.outline import Outline
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import terms
-from local_inference.assistant.checks.tool_kinds import parameter_kind, verb_of, verbs_of
+from local_inference.assistant.checks.tool_kinds import own_terms, parameter_kind
 from local_inference.assistant.language.arithmetic import follows_from
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
@@ -101,10 +101,9 @@ def _taken_up(call: ToolCall, others: Sequence[ToolCall], facts: Facts) -> list[
 def _is_only_quoted(tool: Tool, facts: Facts) -> bool:
     """Whether its words are in a text that is to be sent or translated, as in "text Mum: turn off the light"."""
     order, *quoted = _START_OF_A_TEXT.split(facts.request[:_READ_CHARACTERS], maxsplit=1)
-    own = terms(f"{tool.name} {tool.description} {' '.join(verbs_of(verb_of(tool)))}")
     is_for_a_text = terms(" ".join(words(order)[:1])) & _FOR_A_TEXT
     takes_a_text = "prose" in map(parameter_kind, tool.parameters.get("properties", {}))
-    return bool(quoted and is_for_a_text) and own.isdisjoint(terms(order)) and not takes_a_text
+    return bool(quoted and is_for_a_text) and own_terms(tool).isdisjoint(terms(order)) and not takes_a_text
 
 
 def _is_taken_back(call: ToolCall, facts: Facts) -> bool:

@@ -76,6 +76,7 @@ _PAGING = re.compile(r"limit|page|page size|per page|(?:max|num) (?:results|item
 _TOOLS_OF_A_KEY = 3
 _REMOVING = word_set("delete erase elimina cancella cancel annulla")
 _ENDING = _SYNONYMS[0] | word_set("abort stop terminate kill end halt void discard clear withdraw unsubscribe")
+_OF_ANY_DEED = _CHANGING.union(_ENDING, *_SYNONYMS, ("complete", "restore"))
 _KINDS: dict[ParameterKind, frozenset[str]] = {
     "id": word_set("id ids uuid sku isbn ref reference digits pin plate"),
     "address": word_set("address street email emails mail phone mobile iban url postcode zip indirizzo telefono"),
@@ -147,7 +148,7 @@ def is_surely_a_change(tool: Tool) -> bool:
 
 
 def is_a_changing_verb(word: str) -> bool:
-    return word in _CHANGING.union(_ENDING, *_SYNONYMS, ("complete", "restore"))
+    return word in _OF_ANY_DEED
 
 
 def is_a_reading_verb(word: str) -> bool:
@@ -195,6 +196,16 @@ def verbs_of(name: str) -> frozenset[str]:
     return frozenset([verb]).union(*(group for group in _SYNONYMS if verb in group))
 
 
+def verb_terms(tool: Tool) -> frozenset[str]:
+    """The terms of its verb, and of those that mean the same."""
+    return terms(" ".join(verbs_of(verb_of(tool))))
+
+
+def own_terms(tool: Tool) -> frozenset[str]:
+    """Those of its name, its description and its verb's like."""
+    return terms(f"{tool.name} {tool.description}") | verb_terms(tool)
+
+
 def kindred_verbs() -> frozenset[str]:
     """The terms of all the verbs whose kind of deed is known."""
     return terms(" ".join(verb for group in _SYNONYMS for verb in group))
@@ -207,7 +218,7 @@ def names_verb(message: str, tool: Tool) -> bool:
     """
     pairs = pairwise(["", *words(message)])
     said = " ".join(word for before, word in pairs if not word.endswith("ed") and before not in _BEFORE_A_NOUN)
-    return bool(terms(" ".join(verbs_of(verb_of(tool)) - {"make"})) & terms(said))
+    return bool(verb_terms(tool) & terms(said) - terms("make"))
 
 
 def forbids(message: str, tool: Tool) -> bool:

@@ -95,9 +95,11 @@ class Answerer:
         last_round = self._editor.rounds()[-1] if calls else []
         wanted = [*self._passed_readings(), *last_round]
         told = [item for item in calls if item in wanted or has_failed(item) or self._facts.deeds([item])]
-        told = told or calls_in_question(self._facts)
+        return self._tell_of(told or calls_in_question(self._facts))
+
+    def _tell_of(self, calls: list[CallItem]) -> Screened:
         # A model that reads our spelling of calls goes on to write calls that way.
-        return _fixed(account_of(told, self._texts), remembered=results_of(told, self._texts))
+        return _fixed(account_of(calls, self._texts), remembered=results_of(calls, self._texts))
 
     def pass_over(self) -> Screened:
         """For a remark that has the words of a change. A model would go along with it, or say that it cannot."""
@@ -109,7 +111,7 @@ class Answerer:
         if not calls:
             return None
         self._editor.note_check("reports", "recapped", ", ".join(spell(item.call) for item in calls))
-        return _fixed(account_of(calls, self._texts), remembered=results_of(calls, self._texts))
+        return self._tell_of(calls)
 
     def _has_only_read_for_an_order(self) -> bool:
         """Whether a deed was ordered, and all the calls were readings."""

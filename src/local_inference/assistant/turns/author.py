@@ -138,7 +138,7 @@ class Author:
         if draft.result.error or is_a_number or intent.has_news(values, sequel.earlier.call, facts, in_prose=in_prose):
             if sequel.earlier.code == "missing_value" and len(draft.result.tool_calls) == 1:
                 whole = intent.completed(draft.calls[0], values, sequel.earlier.call, facts)
-                draft.result = replace(draft.result, tool_calls=(whole,))
+                draft.replace_call(whole)
             confidences = self.drafter.confidences(draft, self._setup.calibration.usual_odds, facts.previous_request)
             screened = self._screen.sort(draft, confidences, trusts=sequel.earlier.code != "missing_value")
             screened.steps = [replace(step, asks=amends) for step in screened.steps]

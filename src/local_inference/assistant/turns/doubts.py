@@ -47,9 +47,8 @@ def skip_repeat(call: ToolCall, editor: ConversationEditor, toolset: Toolset) ->
     tool = toolset.by_name.get(call.name)
     runs = [item for round_ in editor.rounds() for item in round_ if _is_done(call, [item])]
     count = len([item for item in runs if not has_failed(item)])
-    if not count or (
-        tool and not changes(use_in(tool, call.arguments))
-    ):  # Nobody counts how often a thing was read, or has failed.
+    # Nobody counts how often a thing was read, or has failed.
+    if not count or (tool and not changes(use_in(tool, call.arguments))):
         editor.leave_out(step, "repeated", editor.texts.result_ran_already)
         return
     aside = editor.texts.result_run_count.format(tool=call.name, count=count)

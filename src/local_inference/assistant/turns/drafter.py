@@ -108,7 +108,7 @@ class Drafter:
         """A call of the same tool as before, which keeps the values that the user has `said`."""
         draft = self.write([name], hint)
         if len(draft.result.tool_calls) == 1:
-            draft.result = replace(draft.result, tool_calls=(with_said_values(draft.calls[0], said, self._facts),))
+            draft.replace_call(with_said_values(draft.calls[0], said, self._facts))
         return draft
 
     def write_lookup(self, names: list[str], said: dict[str, Any], count: int) -> Draft:
@@ -264,7 +264,7 @@ class Drafter:
             paths = [misfit.path for misfit in result.error.misfits]
             if call := with_days_spelled_out(result.rejected_calls[0], paths, self._facts):
                 self._editor.note_check("dates", "worked_out", spell(call))
-                draft.result = replace(result, tool_calls=(call,), rejected_calls=(), error=None)
+                draft.replace_call(call)
 
     def _settle_the_use(self, draft: Draft) -> None:
         """Have the one call of a tool that does several things do what the request spells out."""
@@ -275,7 +275,7 @@ class Drafter:
         meant = replace(call, arguments=as_meant(tool, call.arguments, self._facts.request))
         if meant != call and not find_problems(meant.arguments, tool.parameters):
             self._editor.note_check("arguments", "mended", spell(meant))
-            draft.result = replace(draft.result, tool_calls=(meant,), rejected_calls=(), error=None)
+            draft.replace_call(meant)
 
     def _drop_extras(self, draft: Draft) -> None:
         calls = list(draft.result.tool_calls)

@@ -75,6 +75,10 @@ class Draft:
         self.shown += piece
         return piece
 
+    def replace_call(self, call: ToolCall) -> None:
+        """Put a mended `call` in the place of its only one, which may have been refused."""
+        self.result = replace(self.result, tool_calls=(call,), rejected_calls=(), error=None)
+
     def finish(self, result: ChatResult) -> None:
         self.result = result
         if self.gate:

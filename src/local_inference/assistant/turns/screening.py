@@ -11,7 +11,7 @@ from local_inference.assistant.checks.consent import is_refusal, read_answer
 from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.lookups import lookups_for
 from local_inference.assistant.checks.options import Checks
-from local_inference.assistant.checks.results import caveat_in, is_unclear
+from local_inference.assistant.checks.results import is_qualified
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
@@ -83,7 +83,7 @@ class CallScreen:
     def sort(self, draft: Draft, confidences: list[float | None], *, trusts: bool = False) -> Screened:
         """Sort the draft's calls. Unless it `trusts` them, an unsure change waits for a yes. Nothing is recorded."""
         if self._checks.arguments and (call := self._call_with_made_up_misfits(draft)):
-            draft.result = replace(draft.result, tool_calls=(call,), rejected_calls=(), error=None)
+            draft.replace_call(call)
         screened = Screened(draft, next(iter(confidences), None))
         confidence_of = dict(zip((call.id for call in draft.calls), confidences, strict=False))
         if not draft.result.tool_calls:
@@ -152,7 +152,7 @@ class CallScreen:
         elif sentences:
             done = [
                 account_of([item], self._texts)
-                if is_unclear(item) or caveat_in(item)
+                if is_qualified(item)
                 else self._texts.ran_before.format(call=spell(item.call))
                 for item in self._facts.deeds(self._facts.own_calls)
             ]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from local_inference.assistant.checks import intent, sql
+from local_inference.assistant.checks import intent
 from local_inference.assistant.checks.amounts import adds_up, may_be_a_loss, may_not_be_cents
 from local_inference.assistant.checks.calibration import Calibration
 from local_inference.assistant.checks.choices import contrary_switch
@@ -12,13 +12,11 @@ from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.guesses import is_unlikely
 from local_inference.assistant.checks.measures import is_of_another_measure
 from local_inference.assistant.checks.moods import is_order, is_question, is_remark
-from local_inference.assistant.checks.origins import Value, has_origin
 from local_inference.assistant.checks.planted import follows_a_mere_reading, planted_in
 from local_inference.assistant.checks.prose import is_mostly_made_up, lacks_the_denial
-from local_inference.assistant.checks.purposes import statement_in
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import Review
-from local_inference.assistant.checks.scope import is_one_of_two, is_ruled_out, unheeded_exception
+from local_inference.assistant.checks.scope import is_a_loose_statement, is_one_of_two, is_ruled_out, unheeded_exception
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import (
     adds,
@@ -79,20 +77,12 @@ def doubts_about_values(review: Review, texts: Texts) -> ValueDoubts:
         doubts.reasons.append(texts.unused_number.format(number=visible(exception)))
     if reading := planted_in(review):
         doubts.reasons.append(texts.planted.format(tool=reading.call.name))
-    if _is_a_loose_statement(review):
+    if is_a_loose_statement(review):
         doubts.reasons.append(texts.unsure)
     corrected = intent.corrected_call(facts, past_a_question=True)
     if corrected and _comes_on_top(review, corrected):
         doubts.reasons.append(texts.second_call.format(call=spell(corrected.call)))
     return doubts
-
-
-def _is_a_loose_statement(review: Review) -> bool:
-    """Whether SQL may change every row, or has a value from nowhere. No other check looks inside it."""
-    statement = statement_in(review.tool, review.call.arguments)
-    values = [Value(("name",), literal) for literal in sql.literals(statement)]
-    has_origins = all(has_origin(value, review.tool, review.facts, has_spare_words=False) for value in values)
-    return bool(statement) and (sql.is_sweeping(statement) or not has_origins)
 
 
 def _comes_on_top(review: Review, deed: CallItem) -> bool:
