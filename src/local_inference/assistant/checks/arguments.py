@@ -8,6 +8,7 @@ from local_inference.assistant.checks import (
     amounts,
     choices,
     directions,
+    forms,
     guesses,
     measures,
     moments,
@@ -29,6 +30,7 @@ from local_inference.chat.json_values import json_text
 from local_inference.schema.paths import leaves, shape_at
 
 _EXAMPLES = re.compile(r"(?i)\b(?:e\.g\.|for example|such as|like)\W.*?(?:\. |$)")
+_LEGEND = re.compile(r"""\b(\w+)['"]? (?:for|represents|means|stands for|=) ([^,;.]+)""")
 _ACCENTED = re.compile(r"[À-ɏ]")
 _LIKELY_OPTION = 0.5
 
@@ -58,7 +60,7 @@ def review_arguments(review: Review, glossed: str) -> None:
             review.reject(replace(value, is_key=True), was_given=True)
         elif subjects.is_no_name(review, value) or subjects.is_somebody_else(review, value):
             subjects.replace_name(review, value)
-        elif moment := value.moment(facts.now):
+        elif moment := forms.declared_day(review, value) or value.moment(facts.now):
             moments.review_moment(review, value, moment)
         elif (key := record.meant_key()) is not None:
             review.mend(value, key)
@@ -86,6 +88,7 @@ def review_arguments(review: Review, glossed: str) -> None:
     prose.note_unused_text(review)
     subjects.note_unused_name(review)
     moments.use_the_local_zone(review)
+    forms.use_declared_forms(review)
     if review.missing and review.changes:
         # The answer completes the call, and by then nothing would show that its record was in doubt.
         sound = [value for value in review.values if value not in (*review.missing, *review.dropped)]
@@ -170,12 +173,17 @@ def _is_declared(review: Review, value: Value) -> bool:
         return True
     if value.value in leaves(schema.get("default")):
         return True
-    return _is_described(review, str(value.value), str(schema.get("description", "")))
+    return _is_described(review, value, str(schema.get("description", "")))
 
 
-def _is_described(review: Review, text: str, description: str) -> bool:
+def _is_described(review: Review, value: Value, description: str) -> bool:
     """Whether a parameter's description gives the value as its default, or as a code: "1 for Bangkok"."""
+    text = str(value.value)
     said = review.facts.request_terms - terms(f"{review.tool.name} {review.tool.description}")
+    # An example is no origin, unless it comes with what it stands for.
+    meanings = [meaning for code, meaning in _LEGEND.findall(description) if code == text]
+    if terms(" ".join(meanings)) & review.facts.request_terms - terms(f"{review.tool.name} {value.name}"):
+        return True
     description = _EXAMPLES.sub("", description)
     # Codes that are listed are choices, and a wrong one does no harm to a reading.
     codes = re.findall(r"\b\d+\b", description)

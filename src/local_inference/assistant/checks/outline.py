@@ -15,6 +15,8 @@ from local_inference.chat.tools import Tool
 from local_inference.schema.paths import leaves, parts
 
 _PIECE = re.compile(r"[^\W_]+|[,;:.!?](?!\w)|[\"“”«»\n]| [-–—] ")
+_ANY_DATE = re.compile(rf"{DATED.pattern}|\d\d[/.-]\d\d[/.-]\d\d")
+_FORMS_OF_A_DAY = ("%Y-%m-%d", "%Y%m%d", "%Y/%m/%d", "%d/%m/", "%m/%d/", "%d-%m-", "%m-%d-", "%d.%m.")
 _PUNCTUATION = {"?": "?", ":": ":", ",": ","} | dict.fromkeys('"“”«»', '"')
 _BREAKS = (",", ".", ":", "?")
 _ENDINGS = ("ed", "ing", "ato", "ata", "are", "ebbe", "ssi", "ei")
@@ -76,7 +78,7 @@ class Outline:
         self._tool = tool
         self._written = " | ".join(str(leaf) for leaf in leaves(taken) if not isinstance(leaf, bool | None))
         names = " ".join([tool.name, *(str(path[-1]) for path, _ in parts(taken) if path)])
-        self.is_timeless = _OF_TIME.isdisjoint(terms(names)) and not DATED.search(self._written)
+        self.is_timeless = _OF_TIME.isdisjoint(terms(names)) and not _ANY_DATE.search(self._written)
         self.pieces = self._marked(self._split())
 
     def traits(self, common: Container[str]) -> set[str]:
@@ -116,7 +118,8 @@ class Outline:
 
     def _mark_of(self, moment: Moment) -> str:
         phrase = self._said.request[moment.start : moment.end]
-        spellings = [*map(str, moment.days), *(f"{clock:%H:%M}" for clock in moment.times)]
+        spellings = [f"{day:{form}}" for day in moment.days for form in _FORMS_OF_A_DAY]
+        spellings += [f"{clock:%H:%M}" for clock in moment.times]
         is_taken = any(spelling in self._written for spelling in spellings) or terms(phrase) <= terms(self._written)
         # "Tomorrow's visit" only says which.
         if is_taken or re.search("['’]s$", phrase):

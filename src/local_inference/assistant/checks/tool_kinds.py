@@ -22,6 +22,7 @@ _READING = word_set(
     "lookup query queries check checks view see tell give gives return returns provide provides report calculate "
     "calculates compute computes estimate estimates convert converts translate translates count compare describe "
     "summarize analyze analyzes determine determines predict predicts solve solves track recommend suggest current "
+    "multiplies parses detects locates examines "
     "calculator latest what how is cerca trova elenca mostra leggi ottieni calcola restituisce"
 )
 _ADDING = word_set(
@@ -294,9 +295,11 @@ def _is_a_finder(tool: Tool) -> bool:
 def verb_in(text: str) -> str:
     """That of a tool's name or description, which is mostly its first word.
 
-    A name may begin with a namespace, as `github_create_issue` does, and a description may say "Creates".
+    A name may begin with a namespace, as in `github_create_issue` or `flight.book`. A description may say "Creates".
     """
     first, *rest = words(text[:80]) or [""]
+    if " " not in text and (method := words(text.rpartition(".")[2])[:1]) and method[0] in _READING | _CHANGING:
+        return method[0]
     if first.removesuffix("s") in _CHANGING and " " in text:
         return first.removesuffix("s")
     if " " in text or first in _READING | _CHANGING | _ENDING:
