@@ -7,13 +7,13 @@ scored with weights that were fitted without it.
 import argparse
 import json
 import random
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from app_examples import TUNING_APPS, run_example, wanted_tools
+from choice_model import Choice, fit
 from single_requests import load_split
 
 from local_inference import Message, Tool
@@ -28,27 +28,16 @@ from local_inference.testing.conversations.play import start_app
 WEIGHTS = Path(clues.__file__).with_name("clue_weights.json")
 BFCL = "BFCL"
 RIDGE = 1.5
-NEWTON_STEPS = 12
 FOLDS = 6
 # Each message is also shown a few of its app's tools, since apps come in all sizes.
 FEW_TOOLS = 4
 FEW_TOOLS_WEIGHT = 0.3
 
 
-@dataclass(frozen=True)
-class Example:
-    """The `clues` of each tool and of none, and which of those are `right`."""
-
-    source: str
-    clues: list[clues.Clues]
-    right: list[bool]
-    weight: float = 1.0
-
-
-def example(source, request, earlier, tools, wanted, weight=1.0) -> Example:
+def example(source, request, earlier, tools, wanted, weight=1.0) -> Choice:
     found = clues.ClueFinder(RequestFacts(request, datetime.now()), clues.Setting(tools, earlier)).all()
     right = [tool.name in wanted for tool in tools]
-    return Example(source, found, [*right, not any(right)], weight)
+    return Choice(source, found, [*right, not any(right)], weight)
 
 
 def app_examples(path):
@@ -80,44 +69,21 @@ def bfcl_examples():
         yield example(BFCL, case.messages[-1]["content"], [], tools, {name for call in case.expected for name in call})
 
 
-def matrix(examples, names):
-    return np.array([[found.get(name, 0) for name in names] for each in examples for found in each.clues], float)
-
-
-def fit(examples, names):
-    """A multinomial logistic regression, by Newton's method."""
-    rows = matrix(examples, names)
-    right = np.concatenate([each.right for each in examples])
-    sizes = [len(each.right) for each in examples]
-    starts = np.cumsum([0, *sizes[:-1]])
-    counts = np.array([each.weight for each in examples])
-    row_counts = np.repeat(counts, sizes)
-
-    def normalized(shares):
-        return shares / np.repeat(np.add.reduceat(shares, starts), sizes)
-
-    weights = np.zeros(len(names))
-    for _ in range(NEWTON_STEPS):
-        chances = normalized(np.exp(rows @ weights))
-        slope = rows.T @ (row_counts * (chances - normalized(chances * right))) + RIDGE * weights
-        means = np.add.reduceat(rows * chances[:, None], starts)
-        curvature = (rows.T * row_counts * chances) @ rows - (means.T * counts) @ means
-        weights -= np.linalg.solve(curvature + RIDGE * np.eye(len(names)), slope)
-    return weights
-
-
-def cross_validate(examples, names):
+def cross_validate(examples):
     apps = sorted({each.source for each in examples} - {BFCL})
-    ranks = []
+    ranks, calls_or_not = [], []
     for fold in range(FOLDS):
         unseen = apps[fold::FOLDS]
-        weights = fit([each for each in examples if each.source not in unseen], names)
+        weights = fit([each for each in examples if each.source not in unseen], RIDGE)
         for each in examples:
-            if each.source in unseen and each.weight == 1 and not each.right[-1]:
-                order = np.argsort(-(matrix([each], names) @ weights)[:-1])
-                ranks.append(np.array(each.right)[order].argmax())
+            if each.source in unseen and each.weight == 1:
+                *shares, of_none = np.exp(each.scores(weights))
+                calls_or_not.append((of_none > sum(shares)) == each.right[-1])
+                if not each.right[-1]:
+                    ranks.append(np.array(each.right)[np.argsort(shares)[::-1]].argmax())
     first, first_two = (np.mean(np.array(ranks) < most) for most in (1, 2))
     print(f"Of {len(ranks)} messages for a tool, it is first for {first:.1%}, and first or second for {first_two:.1%}.")
+    print(f"Whether any tool is wanted is told right for {np.mean(calls_or_not):.1%} of {len(calls_or_not)} messages.")
 
 
 def main() -> None:
@@ -126,10 +92,9 @@ def main() -> None:
     arguments = parser.parse_args()
     examples = [each for path in sorted(TUNING_APPS.glob("*.jsonl")) for each in app_examples(path)]
     examples += bfcl_examples()
-    names = list(dict.fromkeys(name for each in examples for found in each.clues for name in found))
-    cross_validate(examples, names)
+    cross_validate(examples)
     if arguments.save:
-        weights = dict(zip(names, fit(examples, names).round(2).tolist(), strict=True))
+        weights = {name: round(weight, 2) for name, weight in fit(examples, RIDGE).items()}
         WEIGHTS.write_text(json.dumps(weights, indent=2) + "\n")
 
 

@@ -23,6 +23,9 @@ def route(clinic, request, *earlier):
         ("Push visit 71 to Friday at 3pm", "move_visit"),
         ("I'd like to settle 40 in cash", "pay"),
         ("Forward that to anna@example.com", "send_report"),
+        ("I can't make it, take me off", "delete_visit"),
+        ("Put me down for Tuesday", "book_visit"),
+        ("what have I got coming up", "list_visits"),
     ],
 )
 def test_the_words_speak_for_a_tool(clinic, request_, tool):
@@ -37,8 +40,8 @@ def test_the_words_speak_for_no_tool(clinic, request_):
 def test_a_follow_up_goes_to_the_tool_of_the_turn_before(clinic):
     call = ToolCall("get_pollen", {"city": "Rome"})
     earlier = [Message.user("Pollen in Rome?"), Message("assistant", tool_calls=(call,)), Message.tool(call, "310")]
-    assert route(clinic, "and Oslo?", *earlier).favours(clinic.get_pollen)
-    assert not route(clinic, "and Oslo?").favours(clinic.get_pollen)
+    assert route(clinic, "and Oslo?", *earlier).chance_of(clinic.get_pollen) > 0.9
+    assert route(clinic, "and Oslo?").chance_of(clinic.get_pollen) < 0.6
 
 
 def test_the_chances_of_any_text_add_up_to_one(clinic):
@@ -99,6 +102,13 @@ def test_a_part_that_no_call_has_taken_up_is_told_as_not_done(checked):
         ("archive", "The function archives a note.", True),
         ("purge", "All old notes are deleted.", True),
         ("embed_video", "Puts a video on the page.", True),
+        ("order_history", "List past orders and what they cost.", False),
+        ("opening_hours", "Opening hours of a branch.", False),
+        ("get_order", "", False),
+        ("clear_list", "Remove every item from a list.", True),
+        ("skip_track", "Skip to the next track.", True),
+        ("report_absence", "Tell the school a child will be off.", True),
+        ("get_or_create_user", "", True),
     ],
 )
 def test_a_tool_reads_only_if_its_words_say_so(name, description, is_a_change):

@@ -7,8 +7,6 @@ import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, astuple, dataclass, replace
 from datetime import datetime
-from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +15,7 @@ import xxhash
 
 from local_inference.assistant.checks.confidence import Signals, written_calls
 from local_inference.assistant.checks.routing import Route
+from local_inference.assistant.checks.shipped import shipped
 from local_inference.chat.messages import as_messages
 from local_inference.chat.model import ChatModel
 from local_inference.chat.tools import as_tools
@@ -97,7 +96,7 @@ def calibration_for(info: EngineInfo) -> Calibration:
             return pydantic.TypeAdapter(Calibration).validate_python(json.loads(path.read_bytes()))
         except (OSError, ValueError) as error:
             _log.warning("%s cannot be read, and is not used. Calibrate the model again. %s", path, error)
-    if known := _shipped("calibrations.json").get(info.name):
+    if known := shipped("calibrations.json").get(info.name):
         return Calibration(**known | {"weights": Signals(**known["weights"])})
     return CAUTIOUS
 
@@ -180,13 +179,8 @@ def regress(trials: list[Trial], prior: Signals, ridge: float) -> Signals:
 
 
 def _labelled_requests() -> Iterator[tuple[list[dict[str, Any]], list[dict[str, Any]], str | None]]:
-    for app in _shipped("requests.json"):
+    for app in shipped("requests.json"):
         system = [{"role": "system", "content": app["system"]}] if app["system"] else []
         for group in app["groups"]:
             for request, wanted in group["requests"].items():
                 yield [*system, *group["earlier"], {"role": "user", "content": request}], app["tools"], wanted
-
-
-@cache
-def _shipped(name: str) -> Any:
-    return json.loads(files(__package__).joinpath(name).read_bytes())

@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 from local_inference.assistant.checks import moods
 from local_inference.assistant.checks.parameters import Needs, takes_an_email
+from local_inference.assistant.checks.phrasing import NO_TOOL, Phrasing, deed_traits, subject_traits
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import SMALL_WORDS, terms, word_set
 from local_inference.assistant.checks.tool_kinds import (
@@ -22,8 +23,10 @@ from local_inference.assistant.checks.tool_kinds import (
     forbids,
     has_readers,
     is_surely_a_change,
+    kindred_verbs,
     names_verb,
     subject_of,
+    things_with_ids,
     verb_of,
     verbs_of,
 )
@@ -41,6 +44,7 @@ _READ_CHARACTERS = 1000
 _READ_OF_A_RESULT = 4000
 _MOST_TOOLS = 12
 _COMMON = SMALL_WORDS | word_set("tell show get give make need want like")
+_NUMBERED = re.compile(r"\b([^\W\d]+) #?\d")
 _OWN_AFFAIRS = re.compile(r"(?i)\b(?:my|our|we|us|i|mi[oae]|miei|nostr[oaie]|ho|abbiamo)\b")
 
 
@@ -51,6 +55,7 @@ class Setting:
         self.tools = tools
         self.has_readers = has_readers(tools)
         self.needs = [Needs.of(tool, tools) for tool in tools]
+        self.things_with_ids = list(map(things_with_ids, tools))
         self.described = [terms(f"{tool.name} {tool.description}") for tool in tools]
         self.spread = Counter(term for described in self.described for term in described)
         self._index = SpellingIndex(tools)
@@ -97,10 +102,18 @@ class ClueFinder:
         self._is_remark = moods.is_remark(said.request)
         self._goes_on = moods.goes_on(said.request)
         self._corrects = moods.corrects(said.request)
+        numbered = terms(" ".join(_NUMBERED.findall(said.request))) - kindred_verbs()
+        self._things_by_id = {thing for things in setting.things_with_ids for thing in things & numbered}
         self._ordered = " ".join(moods.ordered_verbs(said.request))
 
     def all(self) -> list[Clues]:
         """Those for each tool, and last those for none."""
+        said = Phrasing(self._text)
+        traits = [*(deed_traits(tool) | subject_traits(tool) for tool in self._setting.tools), {NO_TOOL}]
+        others = self.without_phrasing()
+        return [clues | {"phrasing": said.score(own)} for clues, own in zip(others, traits, strict=True)]
+
+    def without_phrasing(self) -> list[Clues]:
         of_tools = [
             self._of_words(place) | self._of_values(place) | self._of_mood(tool) | self._of_history(place)
             for place, tool in enumerate(self._setting.tools)
@@ -130,7 +143,7 @@ class ClueFinder:
     def _of_values(self, place: int) -> Clues:
         needs = self._setting.needs[place]
         said = self._said
-        has_number = any(number > 1 for number in said.numbers)
+        has_number = sum(max(number.values) > 1 for number in said.said_numbers) > len(self._things_by_id)
         has_day = any(moment.days for moment in said.moments)
         has_name = bool(said.names or said.codes)
         return {
@@ -146,6 +159,7 @@ class ClueFinder:
             "name_left": has_name and not needs.taken,
             "address_taken": "@" in self._text and takes_an_email(self._setting.tools[place]),
             "code_taken": bool(said.codes) and "id" in needs.required,
+            "id_taken": bool(self._things_by_id & self._setting.things_with_ids[place]),
         }
 
     def _of_mood(self, tool: Tool) -> Clues:

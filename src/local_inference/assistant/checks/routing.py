@@ -1,17 +1,16 @@
 """The chance that a message is meant for each tool, or for none, from its words alone."""
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
 from typing import NamedTuple
 
 from local_inference.assistant.checks.clues import ClueFinder, Clues, Setting
 from local_inference.assistant.checks.moods import parts_of
 from local_inference.assistant.checks.purposes import likeliest_use
 from local_inference.assistant.checks.request import RequestFacts
+from local_inference.assistant.checks.shipped import shipped
 from local_inference.chat.messages import Message
 from local_inference.chat.tools import Tool
 
@@ -90,12 +89,5 @@ class Route:
 
 
 def _score(clues: Clues) -> float:
-    weights = _weights()
+    weights: Clues = shipped("clue_weights.json")
     return sum(weights[name] * strength for name, strength in clues.items())
-
-
-@cache
-def _weights() -> Clues:
-    """`benchmarks/fit_clues.py` writes them."""
-    weights: Clues = json.loads(files(__package__).joinpath("clue_weights.json").read_bytes())
-    return weights

@@ -1,12 +1,9 @@
 """Whether a message wants a change made now. Small models make the call wherever they find its words."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import cache
-from importlib.resources import files
 from typing import NamedTuple
 
 from local_inference.assistant.checks.consent import is_agreement
@@ -15,6 +12,7 @@ from local_inference.assistant.checks.moods import corrects, is_order
 from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.outline import Outline
 from local_inference.assistant.checks.request import RequestFacts
+from local_inference.assistant.checks.shipped import shipped
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import own_terms, parameter_kind
 from local_inference.assistant.language.arithmetic import follows_from
@@ -83,7 +81,7 @@ def standing_of(call: ToolCall, others: Sequence[ToolCall], facts: Facts) -> Sta
     is_an_answer = facts.awaits_a_value and facts.has_just_called(tool)
     text = f"{facts.previous_request}, {facts.request}" if is_an_answer else facts.request
     said = RequestFacts(text[:_READ_CHARACTERS], facts.now)
-    standing = weigh(Outline(said, tool, _taken_up(call, others, facts)), _weights())
+    standing = weigh(Outline(said, tool, _taken_up(call, others, facts)), shipped("standing_weights.json"))
     # Who gives a value that was asked for means the call, however the first message was put.
     return Standing(1 - standing.later, standing.later) if is_an_answer else standing
 
@@ -112,6 +110,7 @@ def _is_taken_back(call: ToolCall, facts: Facts) -> bool:
 
 
 def weigh(outline: Outline, weights: dict[str, list[float]]) -> Standing:
+    """The `weights` say how much each trait speaks for `later` and for `unmeant`."""
     found = [weights[trait] for trait in outline.traits(weights) if trait in weights]
     later, unmeant = (math.exp(min(sum(column), _MOST_LOG_ODDS)) for column in zip(*found, strict=True))
     now = 1.0 if outline.has_a_cue else _ODDS_WITHOUT_A_CUE
@@ -126,10 +125,3 @@ def _is_plainly_put_off(outline: Outline) -> bool:
     signs = [_CONDITION, _EVENT] if outline.is_timeless else [_CONDITION]
     has_a_sign = any(sign.search(own) or sign.match(before) or sign.match(after) for sign in signs)
     return has_a_sign or (outline.is_timeless and bool(_ANOTHER_TIME.search(own)))
-
-
-@cache
-def _weights() -> dict[str, list[float]]:
-    """How much each trait speaks for `later` and for `unmeant`. `benchmarks/fit_standing.py` writes them."""
-    weights: dict[str, list[float]] = json.loads(files(__package__).joinpath("standing_weights.json").read_bytes())
-    return weights

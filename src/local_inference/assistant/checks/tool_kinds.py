@@ -10,21 +10,14 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
-from local_inference.assistant.checks.terms import stem, terms, word_set
+from local_inference.assistant.checks.effects import READING, only_reads
+from local_inference.assistant.checks.terms import terms, word_set
 from local_inference.assistant.language.plain_words import words
 from local_inference.chat.json_values import json_text
 from local_inference.chat.tools import Tool
 
 ParameterKind = Literal["id", "address", "name", "prose", "other"]
 
-_READING = word_set(
-    "get gets list lists search searches find finds show shows read reads fetch fetches retrieve retrieves look looks "
-    "lookup query queries check checks view see tell give gives return returns provide provides report calculate "
-    "calculates compute computes estimate estimates convert converts translate translates count compare describe "
-    "summarize analyze analyzes determine determines predict predicts solve solves track recommend suggest current "
-    "multiplies parses detects locates examines "
-    "calculator latest what how is cerca trova elenca mostra leggi ottieni calcola restituisce"
-)
 _ADDING = word_set(
     "add create new book reserve schedule order buy send pay transfer log record register post submit place make "
     "insert save remind aggiungi crea prenota ordina invia paga registra"
@@ -53,22 +46,7 @@ _SYNONYMS = (
     word_set("set change update edit adjust make raise lower imposta cambia modifica"),
 )
 
-# "Give a customer a discount", "return_book" and "check_in" begin as readings do.
-_DEED_IN_A_READERS_WORD = re.compile(
-    r"check (?:in|out|off)\b|(?:give|return)s (?:an?|the) \w+ (?:back )?to\b"
-    r"|(?:give|tell|return|report) (?!the |(?:an? )?(?:list|summary|all|how|what|which|who|if|whether|today))"
-)
-# "The dishes, with their prices" says what a tool gives, and "The function sends" what it does.
-_NAMES_A_RESULT = re.compile(
-    r"(?:the|all|every|today s|your|who|which|whether|says? (?:whether|which|what|how)) "
-    r"(?!(?:\w+ )?(?:function|tool|api|endpoint|method|command|action)\b)"
-)
-_RESULT_AS_A_NAME = re.compile(
-    r"(?:my|all|recent|upcoming|pending|overdue|available|unpaid|unread|todays?|\w{3,}[^e]ed) \w+(?: \w+)?"
-)
-_RESULT_NOUNS = word_set("status state history balance summary overview stats statistics info details weather forecast")
 _BEFORE_A_NOUN = word_set("the my our your his their")
-_BEFORE_AN_OBJECT = _BEFORE_A_NOUN | word_set("a an all every this it")
 _ONLY_VERBS = word_set("get list search find add create insert send edit modify rename delete remove cancel")
 # At the end of a name, these are as often nouns.
 _MOSTLY_VERBS = word_set("update set move post")
@@ -114,38 +92,13 @@ def described_verb(tool: Tool) -> str:
 
 def changes(tool: Tool) -> bool:
     """Whether a call may change something. Most apps declare no side effects, so a tool must say that it only reads."""
-    verb = verb_of(tool)
     if isinstance(tool, Use):
-        return verb != "get"
-    if is_surely_a_change(tool):
-        return True
-    if tool.collection:
-        return False
-    name = words(tool.name)
-    description = words(tool.description[:40])
-    if _DEED_IN_A_READERS_WORD.match(" ".join(name)):
-        return not description or description[0] == verb or description[0] not in _READING
-    if _ends_in_a_thing(name, description):
-        return True
-    if _READING.intersection(name) or _RESULT_AS_A_NAME.fullmatch(" ".join(name)):
-        return False
-    is_described_as_a_thing = bool(description) and _BEFORE_AN_OBJECT.isdisjoint(description[1:2])
-    if (" ".join(name) in _RESULT_NOUNS and is_described_as_a_thing) or _NAMES_A_RESULT.match(" ".join(description)):
-        return not terms(" ".join(_CHANGING)).isdisjoint(terms(tool.description.partition(". ")[0]))
-    return verb_in(tool.description) not in _READING or bool(_DEED_IN_A_READERS_WORD.match(" ".join(description)))
-
-
-def _ends_in_a_thing(name: list[str], description: list[str]) -> bool:
-    """Whether a reader's word is only what is acted on, as in `email_report` with "Email the report"."""
-    if len(name) < 2 or len(description) < 2 or name[-1] not in _READING or _READING.intersection(name[:-1]):
-        return False
-    return stem(description[0]) == stem(name[0]) and description[1] in _BEFORE_AN_OBJECT
+        return tool.verb != "get"
+    return tool.side_effect != "none" or not (tool.collection or only_reads(tool.name, tool.description))
 
 
 def is_surely_a_change(tool: Tool) -> bool:
-    if isinstance(tool, Use):
-        return changes(tool)
-    return tool.side_effect != "none" or verb_of(tool) in _CHANGING
+    return changes(tool) and (isinstance(tool, Use) or tool.side_effect != "none" or verb_of(tool) in _CHANGING)
 
 
 def is_a_changing_verb(word: str) -> bool:
@@ -153,7 +106,7 @@ def is_a_changing_verb(word: str) -> bool:
 
 
 def is_a_reading_verb(word: str) -> bool:
-    return word in _READING
+    return word in READING
 
 
 def is_all_or_nothing(verb: str) -> bool:
@@ -189,6 +142,10 @@ def records_the_past(tool: Tool) -> bool:
 
 def alters(tool: Tool) -> bool:
     return verb_of(tool) in _ALTERING
+
+
+def ends(tool: Tool) -> bool:
+    return verb_of(tool) in _ENDING
 
 
 def verbs_of(name: str) -> frozenset[str]:
@@ -236,7 +193,7 @@ def forbids(message: str, tool: Tool) -> bool:
 
 def subject_of(tool: Tool) -> frozenset[str]:
     """The terms of what a tool works on: "event" for `move_event`."""
-    return terms(" ".join(word for word in words(tool.name) if word not in _READING | _CHANGING))
+    return terms(" ".join(word for word in words(tool.name) if word not in READING | _CHANGING))
 
 
 def key_parameters(tool: Tool, tools: Sequence[Tool]) -> set[str]:
@@ -298,11 +255,11 @@ def verb_in(text: str) -> str:
     A name may begin with a namespace, as in `github_create_issue` or `flight.book`. A description may say "Creates".
     """
     first, *rest = words(text[:80]) or [""]
-    if " " not in text and (method := words(text.rpartition(".")[2])[:1]) and method[0] in _READING | _CHANGING:
+    if " " not in text and (method := words(text.rpartition(".")[2])[:1]) and method[0] in READING | _CHANGING:
         return method[0]
     if first.removesuffix("s") in _CHANGING and " " in text:
         return first.removesuffix("s")
-    if " " in text or first in _READING | _CHANGING | _ENDING:
+    if " " in text or first in READING | _CHANGING | _ENDING:
         return first
     # "Issues update" is a deed, and "status update" a thing.
     is_namespace = first.endswith("s") and not first.endswith(("ss", "us"))
