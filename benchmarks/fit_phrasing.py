@@ -24,6 +24,7 @@ FOR_NO_TOOL = ("chat", "unfit")
 APPS_OF_A_PAIR = 3
 APPS_OF_A_COMMON_MARK = 8
 RIDGE = 3.0
+CHAT_RIDGE = 1.0
 # The other clues are few and well known, so the ridge holds them less.
 CLUE_SCALE = 3
 LEAST_HUNDREDTHS = 10
@@ -77,10 +78,19 @@ def choices_in(app, kept):
         yield choice_model.Choice("", features, [*right, label in FOR_NO_TOOL])
 
 
+def chats_or_not(app, kept):
+    for label, message in app.labelled:
+        if label in FOR_NO_TOOL:
+            marks = [mark for mark in phrasing.Phrasing(message).marks if (phrasing.NO_TOOL, mark) in kept]
+            features = {f"{phrasing.CHAT}\t{mark}": 1 for mark in marks}
+            yield choice_model.Choice("", [features, {}], [label == "chat", label == "unfit"])
+
+
 def main() -> None:
     apps = list(read_apps())
     kept = common_pairs(apps)
     fitted = choice_model.fit((choice for app in apps for choice in choices_in(app, kept)), RIDGE)
+    fitted |= choice_model.fit((choice for app in apps for choice in chats_or_not(app, kept)), CHAT_RIDGE)
     rows = defaultdict(dict)
     for name, weight in fitted.items():
         trait, _, mark = name.partition("\t")

@@ -261,8 +261,8 @@ def test_a_deed_of_an_earlier_turn_is_not_done_again_beside_a_new_one(talk, choi
 
 def test_who_is_only_the_example_is_not_changed(talk, choir):
     calls = [call("lend_score", borrower=name, piece="Mass") for name in ("Rosa", "Quentin")]
-    outcome = talk(["Lend Rosa the same score as Quentin"], calls, system="Quentin has the Mass.")
-    assert (choir.done, outcome.question.call.arguments["borrower"]) == ([("Rosa", "Mass")], "Quentin")
+    outcome = talk(["Lend Rosa the same score as Quentin"], calls, "Lent.", system="Quentin has the Mass.")
+    assert (choir.done, outcome.question) == ([("Rosa", "Mass")], None)
 
 
 def test_the_sum_of_all_is_not_told_of_one(talk):
@@ -340,9 +340,9 @@ def test_a_farewell_for_today_brings_on_no_question(talk, measured):
     def set_deadline(day: date):
         """Set the deadline."""
 
-    def get_deadline():
-        """Get the deadline."""
+    def list_done():
+        """List what is done."""
 
     setting = Says(calls=[call("set_deadline", day=str(date.today()))], odds=2)
-    outcome = talk(["That's me done for today"], setting, "Goodbye!", tools=[set_deadline, get_deadline])
+    outcome = talk(["That's me done for today"], setting, "Goodbye!", tools=[set_deadline, list_done])
     assert (outcome.reply, outcome.calls) == ("Goodbye!", ())

@@ -223,3 +223,28 @@ def test_a_text_that_only_repeats_the_request_for_one_is_asked_for(checked):
 def test_a_miscopied_accent_is_put_right(checked, said, written, used):
     outcome = checked(call("get_pollen", city=written), "It is 310.").send(f"What is the pollen count in {said}?")
     assert outcome.calls[0].call.arguments == {"city": used}
+
+
+def test_a_code_from_another_field_gives_way_to_its_records_id(checked):
+    def list_trips():
+        """List the trips."""
+        return [{"reference": "K7QD2M", "seat": "23B"}, {"reference": "R4TN8X", "seat": "18E"}]
+
+    def get_free_seats(reference: str):
+        """Get a trip's free seats."""
+        return "11A"
+
+    script = [call("list_trips"), "You have 23B.", call("get_free_seats", reference="23B"), "11A is free."]
+    assistant = checked(*script, tools=[list_trips, get_free_seats])
+    assistant.send("Which seat do I have on my first trip?")
+    assert assistant.send("Any free seats?").calls[0].call.arguments == {"reference": "K7QD2M"}
+
+
+def test_one_code_is_not_the_id_of_two_things(checked):
+    def redirect_parcel(tracking_id: str, locker_id: str):
+        """Redirect a parcel to a locker."""
+        raise AssertionError
+
+    redirect = call("redirect_parcel", tracking_id="PX4821", locker_id="PX4821")
+    outcome = checked(redirect, tools=[redirect_parcel]).send("Redirect PX4821 to a locker")
+    assert "I still need to know: locker id" in outcome.reply

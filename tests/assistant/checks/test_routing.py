@@ -7,7 +7,7 @@ from local_inference import Message, Tool, ToolCall
 from local_inference.assistant.checks.moods import parts_of
 from local_inference.assistant.checks.routing import Route
 from local_inference.assistant.checks.tool_kinds import changes
-from local_inference.testing import Says
+from local_inference.testing import Says, ScriptError
 
 
 def route(clinic, request, *earlier):
@@ -113,3 +113,35 @@ def test_a_part_that_no_call_has_taken_up_is_told_as_not_done(checked):
 )
 def test_a_tool_reads_only_if_its_words_say_so(name, description, is_a_change):
     assert changes(Tool(name, description)) == is_a_change
+
+
+@pytest.mark.parametrize(
+    ("request_", "is_chat"),
+    [
+        ("worth a try. thanks", True),
+        ("woke up with a horrible cold, worst timing", True),
+        ("Could you print a parking permit for me?", False),
+        ("order me a taxi", False),
+    ],
+)
+def test_mere_talk_is_told_from_a_request_that_no_tool_fits(clinic, request_, is_chat):
+    assert (route(clinic, request_).chance_of_chat > 0.5) is is_chat
+
+
+def test_a_measured_model_writes_no_call_for_plain_chat(checked, measured):
+    assistant = checked("You are welcome!")
+    outcome = assistant.send("Brilliant, thanks a lot")
+    assert (outcome.reply, len(outcome.stats)) == ("You are welcome!", 1)
+    with pytest.raises(ScriptError, match="grammar refuses"):
+        checked(ToolCall("list_visits", {})).send("Brilliant, thanks a lot")
+
+
+@pytest.mark.parametrize("babble", ["(You asked me to answer this myself.)", "Assistant: You are welcome!"])
+def test_an_answer_to_the_hint_is_not_shown(checked, measured, babble):
+    assert checked(babble, "You are welcome!").send("Brilliant, thanks a lot").reply == "You are welcome!"
+
+
+def test_a_refusal_after_every_part_was_done_is_not_shown(checked, clinic):
+    calls = [ToolCall("pay", {"amount": 20}), ToolCall("set_home", {"address": "14 Elm Road"})]
+    outcome = checked(calls, "No, I can't do that.", calls[0]).send("Pay 20 and set my home address to 14 Elm Road")
+    assert outcome.reply.startswith("I ran pay(amount=20)")

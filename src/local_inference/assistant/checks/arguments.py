@@ -201,6 +201,9 @@ def _is_twin(review: Review, value: Value) -> bool:
     text = str(value.value)
     if isinstance(value.value, str) and (value.kind == "other" or (value.kind == "prose" and review.changes)):
         return text in keys
+    if value.kind == "id" and not text.isdigit():
+        before = review.values[: review.values.index(value)]
+        return any(other.kind == "id" and other.name != value.name and other.value == text for other in before)
     if not review.changes or text == "1" or words(review.facts.whole_request).count(text) != 1:
         return False
     labels = re.findall(rf"\b{re.escape(text)}[A-Z]\b", review.facts.request)

@@ -9,6 +9,8 @@ from local_inference.assistant.language.plain_words import words
 from local_inference.chat.tools import Tool
 
 NO_TOOL = "none"
+CHAT = "chat"
+"""For mere talk, as against a request that no tool fits."""
 
 # Past these, a long text would pile up weights that were fitted on short ones.
 _READ_WORDS = 40

@@ -13,6 +13,7 @@ from local_inference.assistant.checks.moods import (
     has_several_parts,
     is_question,
     is_remark,
+    parts_of,
 )
 from local_inference.assistant.checks.origins import is_written
 from local_inference.assistant.checks.results import (
@@ -55,7 +56,8 @@ _ABOUT_THE_USER = re.compile(
 )
 _ABOUT_ME = re.compile(r"(?i)\b(?:my|our|(?:have|do|did|am|are) (?:i|we)|mi[oae]|miei|ho|abbiamo)\b")
 _PROMPT_WORDS = re.compile(
-    r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b|^Not done \("
+    r"(?i)\b(?:access to the following (?:tools|functions)|XML tags?|the user query)\b"
+    r"|^Not done \(|^(?:Assistant|User): "
 )
 _JSON = re.compile(r"""(?:^|[{\[])\s*(["'])\w+\1: """)
 _WISH_FOR_CODE = re.compile(r"(?i)json|code|script|python|(?<![.@])example|schema|raw|\{")
@@ -164,7 +166,9 @@ class ReportGate:
     def _denies_a_deed(self, refusal: str) -> bool:
         """Whether the reply begins by refusing what has just been done."""
         is_about_it = bool(terms(refusal) & terms(" ".join(item.call.name for item in self._done)))
-        return bool(self._done) and not self.passed and (is_about_it or not has_several_parts(self._facts.request))
+        request = self._facts.request
+        is_all_done = not has_several_parts(request) or len(self._done) >= len(parts_of(request)) > 1
+        return bool(self._done) and not self.passed and (is_about_it or is_all_done)
 
     def _is_copied(self, sentence: str) -> bool:
         """Whether an earlier reply, to another message, began with this sentence."""
@@ -193,6 +197,9 @@ class ReportGate:
             return "call_as_text"
         is_data = _JSON.search(sentence) and not _WISH_FOR_CODE.search(f"{facts.system} {facts.request}")
         if is_data or _PROMPT_WORDS.search(sentence) or self._goes_in_circles(sentence):
+            return "babble"
+        # Small models answer a hint in brackets with a remark in brackets.
+        if not self.passed and self._due != "anything" and sentence.lstrip().startswith("("):
             return "babble"
         if not self.passed and sentence.rstrip().endswith("?") and facts.own_calls and self._is_copied(sentence):
             return "babble"

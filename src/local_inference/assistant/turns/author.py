@@ -36,6 +36,7 @@ from local_inference.chat.values.numerals import read_amount
 
 _NEEDED_FOR_A_PART = 0.5
 _OUT_OF_THE_QUESTION = 0.05
+_SURELY_CHAT = 0.8
 
 
 class Author:
@@ -66,6 +67,8 @@ class Author:
             return recapped
         if due := self._write_waiting(waiting) or self._widen() or self._write_sequel() or self._write_next_part():
             return due
+        if self._is_surely_chat():
+            return self._answerer.answer(self.drafter.write_in_words())
         draft = self.drafter.write("auto")
         if draft.is_lost:
             self.drafter.retire(draft)
@@ -83,6 +86,11 @@ class Author:
         if tells_of_a_call and not any(map(has_failed, self._facts.own_calls)):
             return self._call_instead(draft)
         return self._answerer.answer(draft)
+
+    def _is_surely_chat(self) -> bool:
+        """Whether a call would only be written to be held back. A model that was not measured may know better."""
+        is_judged = self._setup.checks.calls and self._setup.calibration.is_measured and not self._facts.own_calls
+        return is_judged and not self._facts.named_tools and self.drafter.route.chance_of_chat >= _SURELY_CHAT
 
     def _has_run_a_later_deed(self) -> bool:
         """Whether the user has agreed to have done now what they had asked for at another time."""

@@ -12,6 +12,7 @@ from local_inference.assistant.checks.intent import awaited_tools
 from local_inference.assistant.checks.moments import with_days_spelled_out
 from local_inference.assistant.checks.moods import (
     asks_for_knowledge,
+    asks_for_words,
     asks_to_repeat,
     has_several_parts,
     is_order,
@@ -43,6 +44,8 @@ from local_inference.core.result import Stats
 _FIRST_CALLS = 4
 # Where the words give this chance to calling no tool, the model is not made to try one.
 _UNPUSHED_ABOVE = 0.9
+_CHAT = 0.7
+_CHAT_IF_IT_SEEMS_SO = 0.3
 
 
 @dataclass(frozen=True)
@@ -140,7 +143,8 @@ class Drafter:
         names_a_tool = any(self.route.favours(tool) for tool in self._facts.named_tools)
         due: Due = "answer"
         if is_remark(request) or self._is_mere_talk():
-            hint = texts.question_hint if asks_for_knowledge(request) else texts.remark_hint
+            wants_an_answer = asks_for_knowledge(request) or asks_for_words(request) or is_question(request)
+            hint = texts.question_hint if wants_an_answer else texts.remark_hint
             due = "talk"
         elif orders_a_deed(request) and not names_a_tool:
             due = "refusal"
@@ -226,7 +230,8 @@ class Drafter:
         """Whether the words speak for no tool, and ask for nothing, or only for what the model knows."""
         request = self._facts.request
         asks_for_nothing = not (is_question(request) or is_order(request))
-        return self.route.is_idle and (asks_for_nothing or asks_for_knowledge(request))
+        seems_so = self.route.is_idle and (asks_for_nothing or asks_for_knowledge(request))
+        return self.route.chance_of_chat >= (_CHAT_IF_IT_SEEMS_SO if seems_so else _CHAT)
 
     def _calls_of_a_try(self) -> int:
         request = self._facts.request
@@ -238,7 +243,7 @@ class Drafter:
             return -math.inf if any(self.route.favours(tool) for tool in awaited_tools(self._facts)) else math.inf
         if not self.route.is_idle:
             return -math.inf
-        if self.route.chance_of_none > _UNPUSHED_ABOVE:
+        if self.route.chance_of_none > _UNPUSHED_ABOVE or self.route.chance_of_chat >= _CHAT:
             return math.inf
         return self._setup.calibration.least_odds
 
