@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import is_italian
 from local_inference.assistant.checks.results import numerals_in, records_in
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.checks.tool_kinds import is_in_cents
@@ -81,7 +80,7 @@ class ReadRecords:
         stated = {term for term in terms(sentence) if not term.isdigit()}
         unknown = stated & (terms(" ".join(_THING.findall(facts.request))) | facts.names) - known
         holders = [json_text(list(row.values())) for row in self._rows if amounts & _numbers_in(json_text(row))]
-        return bool(unknown) and not is_italian(facts.request) and stated.isdisjoint(terms(" ".join(holders)))
+        return bool(unknown) and facts.is_english and stated.isdisjoint(terms(" ".join(holders)))
 
     @cached_property
     def _names(self) -> list[frozenset[str]]:

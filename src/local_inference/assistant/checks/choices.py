@@ -5,13 +5,13 @@ from difflib import get_close_matches
 
 from local_inference.assistant.checks import prose
 from local_inference.assistant.checks.consent import is_agreement
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import (
     EVERY,
     PRONOUNS,
     goes_on,
     has_a_wish,
     has_several_parts,
-    is_italian,
 )
 from local_inference.assistant.checks.origins import Value, is_written
 from local_inference.assistant.checks.results import cells_of
@@ -59,7 +59,7 @@ def is_blind_pick(review: Review, value: Value) -> bool:
         return False
     if own & terms(facts.whole_request) or is_agreement(facts.request) or REFERS_BACK.search(facts.request):
         return False
-    if choices and value.chance is not None and value.chance < _needed_for_a_choice(facts.request):
+    if choices and value.chance is not None and value.chance < _needed_for_a_choice(facts):
         return not _is_alike(value.value, facts.request)
     if choices and own & facts.known_terms:
         return False
@@ -71,9 +71,9 @@ def is_blind_pick(review: Review, value: Value) -> bool:
     return not has_a_subject and not facts.has_just_called(review.tool)
 
 
-def _needed_for_a_choice(request: str) -> float:
+def _needed_for_a_choice(facts: Facts) -> float:
     """A model is less sure of a choice that it translates, or of which of several comes first."""
-    is_given = is_italian(request) or not EVERY.isdisjoint(words(request))
+    is_given = not facts.is_english or not EVERY.isdisjoint(words(facts.request))
     return _SURE_OF_A_CHOICE if is_given else _SURE_ENOUGH_TO_CHANGE
 
 
@@ -100,7 +100,7 @@ def contrary_switch(review: Review) -> str:
     """The one switch that is needed or named, if it is off with no word for that, or on against an "off"."""
     switches = _switches(review)
     meant = [each for each in switches if not review.is_optional(each.path)] or _named(switches, review)
-    if len(meant) != 1:
+    if len(meant) != 1 or review.facts.is_foreign:
         return ""
     (switch,) = meant
     said = " ".join(words(review.facts.whole_request))

@@ -110,8 +110,10 @@ class ClueFinder:
         """Those for each tool, and last those for none."""
         said = Phrasing(self._text)
         traits = [*(deed_traits(tool) | subject_traits(tool) for tool in self._setting.tools), {NO_TOOL}]
-        others = self.without_phrasing()
-        return [clues | {"phrasing": said.score(own)} for clues, own in zip(others, traits, strict=True)]
+        return [
+            clues | {"phrasing": score, "phrasing_if_few": score / max(len(self._setting.tools), 1)}
+            for clues, score in zip(self.without_phrasing(), map(said.score, traits), strict=True)
+        ]
 
     def without_phrasing(self) -> list[Clues]:
         of_tools = [

@@ -21,6 +21,7 @@ from local_inference.chat.tools import Tool
 from local_inference.schema.paths import parts
 
 _LEAST_CHANCE = 0.01
+_LEAST_IF_UNREAD = 0.4
 _MOST_ODDS = 12.0
 _SURE = 0.8
 _MANY_TOOLS = 12
@@ -88,7 +89,7 @@ class WrittenCall:
         guessed = [value for value in required if value not in sourced and (value.chance or 0) < _SURE]
         earlier = [(call.name, call.arguments) for message in messages for call in message.tool_calls]
         odds = max(-_MOST_ODDS, min(odds, _MOST_ODDS))
-        by_the_words = math.log(max(route.chance_of(tool), _LEAST_CHANCE))
+        by_the_words = math.log(max(route.chance_of(tool), _LEAST_IF_UNREAD if route.is_unread else _LEAST_CHANCE))
         few = 1 - math.log(min(len(tools), _MANY_TOOLS), _MANY_TOOLS)
         return Signals(
             odds=odds,

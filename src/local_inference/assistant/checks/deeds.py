@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import is_italian, is_question, ordered_verbs, orders_a_deed
+from local_inference.assistant.checks.moods import is_question, ordered_verbs, orders_a_deed
 from local_inference.assistant.checks.results import cells_of, has_failed, is_unclear, read_json
 from local_inference.assistant.checks.terms import stem, terms
 from local_inference.assistant.checks.tool_kinds import (
@@ -174,7 +174,7 @@ def _goes_beyond(deed: str, done: list[CallItem], covered: frozenset[str], facts
         return True
     if all(adds(facts.tool_of(item.call)) for item in done) and _MOVED.search(deed):
         return not terms(deed) & terms("transfer move") & covered
-    if is_italian(facts.request):
+    if not facts.is_english:
         return False
     figures = " ".join([facts.date_words, *(facts.request[said.start : said.end] for said in facts.said_numbers)])
     read = " ".join(item.result for item in facts.calls)

@@ -11,7 +11,6 @@ from local_inference.assistant.checks.moods import (
     corrects,
     has_a_wish,
     is_courtesy,
-    is_italian,
     is_order,
     is_question,
     is_remark,
@@ -168,7 +167,7 @@ def speaks_of(written: WrittenCall, facts: Facts) -> bool:
         # "That's me done for today" has a date, and asks for nothing.
         return any(not value.moment(facts.now) and is_from_request(value, facts) for value in written.values)
     is_follow_up = facts.has_just_called(tool)
-    return is_follow_up or is_italian(facts.request) or any(is_from_request(value, facts) for value in written.values)
+    return is_follow_up or not facts.is_english or any(is_from_request(value, facts) for value in written.values)
 
 
 def has_news(values: list[Value], earlier: ToolCall, facts: Facts, *, in_prose: bool) -> bool:

@@ -30,7 +30,8 @@ _COURTESY = re.compile(
     r"\b(?:hi|hiya|yo|hello|hey|ta|good (?:morning|afternoon|evening|night)|^morning"
     r"|how are you(?: doing)?|how s it going|thanks"
     r"|thank you|thx|cheers|bye|goodbye|see you|ciao|salve|buongiorno|buonasera|buonanotte|come (?:va|stai)|grazie"
-    r"|a presto|arrivederci)\b"
+    r"|a presto|arrivederci|hallo|guten (?:morgen|tag|abend)|danke|tschuss|bonjour|bonsoir|salut|merci|au revoir"
+    r"|hola|buen[oa]s (?:dias|tardes|noches)|gracias|adios|ola|obrigad[oa]|привет|спасибо|你好|谢谢你?)\b"
 )
 _COUNT = re.compile(
     r"(?i)\b(?:twice|thrice|times|volte|couple|another|again|x ?\d|(?:[2-9]|two|three|four|five|due|tre|quattro)"
@@ -132,6 +133,10 @@ def orders_a_deed(message: str) -> bool:
 def asks_for_words(message: str) -> bool:
     """Whether it begins with an order that words alone can meet, as "translate" and "help" are."""
     return bool(_IN_WORDS & terms("".join(_WISH_FOR_A_DEED.sub("", _plain(message)).split()[:1])))
+
+
+def has_a_courtesy(message: str) -> bool:
+    return bool(_COURTESY.search(_plain(message)))
 
 
 def is_courtesy(message: str) -> bool:

@@ -12,8 +12,9 @@ NO_TOOL = "none"
 CHAT = "chat"
 """For mere talk, as against a request that no tool fits."""
 
-# Past these, a long text would pile up weights that were fitted on short ones.
 _READ_WORDS = 40
+# The weights were fitted on short messages, and a longer one would pile them up.
+_USUAL_WORDS = 12
 _READ_OF_A_DESCRIPTION = 100
 _HUNDREDTHS = 100
 
@@ -26,12 +27,13 @@ class Phrasing:
         stems = ["#" if word.isdigit() else word if word in SMALL_WORDS else stem(word) for word in plain]
         self.words = {*stems, *(sign for sign in "?@" if sign in message)}
         self.marks = self.words | {" ".join(pair) for pair in pairwise(["^", *stems, "$"])}
+        self._scale = _USUAL_WORDS / max(len(plain), _USUAL_WORDS) / _HUNDREDTHS
 
     def score(self, traits: set[str]) -> float:
         """The logarithm of how much likelier the wording makes a tool that has these `traits`."""
         weights: dict[str, dict[str, int]] = shipped("phrasing_weights.json")
         rows = [weights[trait] for trait in traits if trait in weights]
-        return sum(row.get(mark, 0) for row in rows for mark in self.marks) / _HUNDREDTHS
+        return sum(row.get(mark, 0) for row in rows for mark in self.marks) * self._scale
 
 
 def deed_traits(tool: Tool) -> set[str]:

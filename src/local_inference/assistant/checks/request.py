@@ -6,7 +6,8 @@ from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 
-from local_inference.assistant.checks.moods import is_remark
+from local_inference.assistant.checks.foreign import is_foreign
+from local_inference.assistant.checks.moods import is_italian, is_remark
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.language.dates import Moment, find_moments
 from local_inference.assistant.language.numbers import SaidNumber, find_numbers
@@ -34,6 +35,15 @@ class RequestFacts:
     @cached_property
     def request_terms(self) -> frozenset[str]:
         return terms(self.request)
+
+    @cached_property
+    def is_foreign(self) -> bool:
+        return is_foreign(self.request)
+
+    @cached_property
+    def is_english(self) -> bool:
+        """If it is not, a word of a tool's may be in it and not be seen."""
+        return not (self.is_foreign or is_italian(self.request))
 
     @cached_property
     def names(self) -> frozenset[str]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from local_inference.assistant.checks.clues import ClueFinder, Clues, Setting
-from local_inference.assistant.checks.moods import has_a_wish, orders_a_deed, parts_of
+from local_inference.assistant.checks.moods import has_a_courtesy, has_a_wish, orders_a_deed, parts_of
 from local_inference.assistant.checks.phrasing import CHAT, Phrasing
 from local_inference.assistant.checks.purposes import likeliest_use
 from local_inference.assistant.checks.request import RequestFacts
@@ -41,15 +41,17 @@ class Route:
         self.said = RequestFacts(request[:_READ_CHARACTERS], now)
         self._setting = Setting([likeliest_use(tool, self.said.request) for tool in tools], messages[:last])
         self._whole = self._chances(self.said)
+        # In another language, the words speak against no tool, unless they greet or thank.
+        self.is_unread = self.said.is_foreign and not has_a_courtesy(self.said.request)
 
     @property
     def chance_of_none(self) -> float:
-        return self._whole[_NONE]
+        return min(self._whole[_NONE], _UNLIKELY) if self.is_unread else self._whole[_NONE]
 
     @cached_property
     def chance_of_chat(self) -> float:
         """That it asks nothing of the app, not even what no tool does."""
-        if has_a_wish(self.said.request) and orders_a_deed(self.said.request):
+        if self.is_unread or (has_a_wish(self.said.request) and orders_a_deed(self.said.request)):
             return 0
         return self.chance_of_none / (1 + math.exp(-Phrasing(self.said.request).score({CHAT})))
 

@@ -90,7 +90,10 @@ class Author:
     def _is_surely_chat(self) -> bool:
         """Whether a call would only be written to be held back. A model that was not measured may know better."""
         is_judged = self._setup.checks.calls and self._setup.calibration.is_measured and not self._facts.own_calls
-        return is_judged and not self._facts.named_tools and self.drafter.route.chance_of_chat >= _SURELY_CHAT
+        if not is_judged or self._facts.named_tools:
+            return False
+        # Where there are few tools, one of them may be for any text.
+        return self.drafter.route.has_many_tools and self.drafter.route.chance_of_chat >= _SURELY_CHAT
 
     def _has_run_a_later_deed(self) -> bool:
         """Whether the user has agreed to have done now what they had asked for at another time."""

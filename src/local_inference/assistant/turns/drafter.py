@@ -146,7 +146,7 @@ class Drafter:
             wants_an_answer = asks_for_knowledge(request) or asks_for_words(request) or is_question(request)
             hint = texts.question_hint if wants_an_answer else texts.remark_hint
             due = "talk"
-        elif orders_a_deed(request) and not names_a_tool:
+        elif orders_a_deed(request) and not (names_a_tool or self._facts.is_foreign):
             due = "refusal"
         elif is_question(request) and (needs_a_reading or self.route.is_surely_for_a_tool):
             due = "new_reading" if needs_a_reading else "reading"

@@ -5,7 +5,6 @@ from local_inference.assistant.checks.intent import corrected_call
 from local_inference.assistant.checks.moods import (
     asks_for_abilities,
     has_several_parts,
-    is_italian,
     is_question,
     takes_back,
 )
@@ -63,7 +62,7 @@ def needed_confidence(screened: Screened, facts: Facts, usual: float) -> float:
 def _orders_another_thing(screened: Screened, facts: Facts) -> bool:
     """Whether only a kindred verb speaks for the tool, as "book" does for `add_payee` in "book a flight"."""
     tool = screened.tool(facts)
-    return facts.request_terms.isdisjoint(terms(f"{tool.name} {tool.description}")) and not is_italian(facts.request)
+    return facts.request_terms.isdisjoint(terms(f"{tool.name} {tool.description}")) and facts.is_english
 
 
 def _is_one_deed_too_many(screened: Screened, facts: Facts) -> bool:
