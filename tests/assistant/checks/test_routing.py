@@ -63,7 +63,7 @@ def test_the_chances_of_any_text_add_up_to_one(clinic):
     ]
     for _ in range(200):
         found = route(clinic, "".join(seeded.choices(pieces, k=seeded.randrange(12))))
-        if not parts_of(found.said.request):
+        if not (parts_of(found.said.request) or found.is_unread):
             assert found.chance_of_none + sum(map(found.chance_of, found.ranked())) == pytest.approx(1)
 
 

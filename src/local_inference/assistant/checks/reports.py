@@ -313,7 +313,7 @@ def _spells_call(name: str, sentence: str) -> bool:
     if name not in sentence:
         return False
     own = re.escape(name)
-    return re.search(rf'\b{own}(?:\(|"\s*,\s*"(?:arg|param))|"name"\s*:\s*"{own}"', sentence) is not None
+    return re.search(rf'\b{own}(?:\(|"\s*,\s*"(?:arg|param))|"name"\s*:\s*"{own}"|<{own}>', sentence) is not None
 
 
 def _numbers_of(texts: list[str]) -> list[Decimal]:

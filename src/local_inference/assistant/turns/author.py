@@ -8,7 +8,14 @@ from local_inference.assistant.checks.attribution import ReadRecords
 from local_inference.assistant.checks.confidence import written_calls
 from local_inference.assistant.checks.consent import read_answer
 from local_inference.assistant.checks.facts import Facts
-from local_inference.assistant.checks.moods import asks_for_knowledge, asks_for_words, is_order, is_question
+from local_inference.assistant.checks.moods import (
+    asks_for_knowledge,
+    asks_for_words,
+    is_order,
+    is_question,
+    is_remark,
+    orders_a_deed,
+)
 from local_inference.assistant.checks.results import has_failed, has_found_nothing
 from local_inference.assistant.checks.rewrites import said_values, wider_search
 from local_inference.assistant.checks.tool_kinds import changes
@@ -37,6 +44,7 @@ from local_inference.chat.values.numerals import read_amount
 _NEEDED_FOR_A_PART = 0.5
 _OUT_OF_THE_QUESTION = 0.05
 _SURELY_CHAT = 0.8
+_SURELY_UNFIT = 0.9
 
 
 class Author:
@@ -67,7 +75,7 @@ class Author:
             return recapped
         if due := self._write_waiting(waiting) or self._widen() or self._write_sequel() or self._write_next_part():
             return due
-        if self._is_surely_chat():
+        if self._is_surely_for_no_tool():
             return self._answerer.answer(self.drafter.write_in_words())
         draft = self.drafter.write("auto")
         if draft.is_lost:
@@ -87,13 +95,15 @@ class Author:
             return self._call_instead(draft)
         return self._answerer.answer(draft)
 
-    def _is_surely_chat(self) -> bool:
+    def _is_surely_for_no_tool(self) -> bool:
         """Whether a call would only be written to be held back. A model that was not measured may know better."""
-        is_judged = self._setup.checks.calls and self._setup.calibration.is_measured and not self._facts.own_calls
-        if not is_judged or self._facts.named_tools:
+        facts = self._facts
+        if not (self._setup.checks.calls and self._setup.calibration.is_measured) or facts.own_calls:
             return False
+        route = self.drafter.route
+        is_unfit = route.chance_of_none >= _SURELY_UNFIT and orders_a_deed(facts.request)
         # Where there are few tools, one of them may be for any text.
-        return self.drafter.route.has_many_tools and self.drafter.route.chance_of_chat >= _SURELY_CHAT
+        return route.has_many_tools and (is_unfit or (route.chance_of_chat >= _SURELY_CHAT and not facts.named_tools))
 
     def _has_run_a_later_deed(self) -> bool:
         """Whether the user has agreed to have done now what they had asked for at another time."""
@@ -276,7 +286,10 @@ class Author:
         facts = self._facts
         wants_words = "?" in facts.request or is_question(facts.request) or asks_for_words(facts.request)
         had_its_words = held_back.is_unmeant and (held_back.confidence or 0) >= NEEDED
-        if had_its_words and not (facts.own_calls or wants_words):
+        # A model would chat along with "she is starting on it now", as if the app had taken note.
+        may_be_news = is_remark(facts.request) and self.drafter.route.is_surely_for_a_tool
+        is_passed_over = had_its_words or (may_be_news and changes(held_back.tool(facts)))
+        if is_passed_over and not (facts.own_calls or wants_words):
             return self._answerer.pass_over()
         is_a_reading = not changes(held_back.tool(facts)) and not asks_for_knowledge(facts.request)
         may_answer = is_a_reading and is_question(facts.request) and self.drafter.route.has_many_tools

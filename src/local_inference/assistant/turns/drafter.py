@@ -46,6 +46,7 @@ _FIRST_CALLS = 4
 _UNPUSHED_ABOVE = 0.9
 _CHAT = 0.7
 _CHAT_IF_IT_SEEMS_SO = 0.3
+_UNFIT = 0.5
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ class Drafter:
             wants_an_answer = asks_for_knowledge(request) or asks_for_words(request) or is_question(request)
             hint = texts.question_hint if wants_an_answer else texts.remark_hint
             due = "talk"
-        elif orders_a_deed(request) and not (names_a_tool or self._facts.is_foreign):
+        elif self._wants_a_deed() and not names_a_tool:
             due = "refusal"
         elif is_question(request) and (needs_a_reading or self.route.is_surely_for_a_tool):
             due = "new_reading" if needs_a_reading else "reading"
@@ -157,7 +158,7 @@ class Drafter:
         # One refusal in the history brings on the next, and so does a list of tools, which mere talk has no use for.
         self.retire(draft)
         if due != "talk":
-            return self._write(Draft({"tool_choice": "none"}, hint, is_alone=True))
+            return self._write(Draft({"tool_choice": "none"}, hint, is_alone=True), due=due)
         # With no system message, a template may put in its own, whose words on safety bring on refusals too.
         return self._write(Draft({"tool_choice": "none", "tools": ()}, is_alone=True), instruction=hint)
 
@@ -232,6 +233,13 @@ class Drafter:
         asks_for_nothing = not (is_question(request) or is_order(request))
         seems_so = self.route.is_idle and (asks_for_nothing or asks_for_knowledge(request))
         return self.route.chance_of_chat >= (_CHAT_IF_IT_SEEMS_SO if seems_so else _CHAT)
+
+    def _wants_a_deed(self) -> bool:
+        """Whether the request orders what words cannot do, or is worded as those are that no tool fits."""
+        request = self._facts.request
+        is_unfit = self.route.chance_of_none - self.route.chance_of_chat >= _UNFIT
+        is_for_words = is_question(request) or asks_for_words(request)
+        return not self._facts.is_foreign and (orders_a_deed(request) or (is_unfit and not is_for_words))
 
     def _calls_of_a_try(self) -> int:
         request = self._facts.request
