@@ -346,3 +346,39 @@ def test_a_farewell_for_today_brings_on_no_question(talk, measured):
     setting = Says(calls=[call("set_deadline", day=str(date.today()))], odds=2)
     outcome = talk(["That's me done for today"], setting, "Goodbye!", tools=[set_deadline, list_done])
     assert (outcome.reply, outcome.calls) == ("Goodbye!", ())
+
+
+@pytest.mark.parametrize(("written", "meant"), [("18:45", "06:45"), ("06:45", "06:45")])
+def test_who_wants_to_be_woken_means_the_morning(talk, written, meant):
+    alarms = []
+
+    def set_alarm(time: str):
+        """Set the alarm clock, to wake the user."""
+        alarms.append(time)
+
+    talk(["Wake me at quarter to seven"], call("set_alarm", time=written), "OK.", tools=[set_alarm])
+    assert alarms == [meant]
+
+
+def test_a_pronoun_is_for_the_name_before_it_in_the_same_message(talk):
+    done = []
+
+    def discharge(patient: str):
+        """Discharge a patient."""
+
+    def book_recheck(patient: str):
+        """Book a recheck."""
+        done.append(patient)
+
+    calls = [call("discharge", patient="Mochi"), call("book_recheck", patient="Rufus")]
+    messages = ["Rufus is doing well", "Discharge Mochi and book her recheck"]
+    outcome = talk(messages, "Good.", calls, "OK.", tools=[discharge, book_recheck])
+    assert done == []
+    assert "I still need to know: patient" in outcome.reply
+
+
+@pytest.mark.parametrize("reply", ["Which table?", "Sure, I can help with that. What would you like?"])
+def test_a_second_try_in_words_may_not_go_along_with_what_no_tool_does(checked, measured, reply):
+    babble = "I am an assistant with access to the following tools."
+    outcome = checked(babble, reply).send("Could you print the place cards for me?")
+    assert outcome.reply == "Sorry, I cannot do that or look it up here, so nothing was done."

@@ -109,11 +109,14 @@ def test_the_model_does_not_read_our_spelling_of_a_call(checked):
     assert assistant.snapshot().history[-1].messages[-1].content == "city: Rome, count: 310."
 
 
-@pytest.mark.parametrize("message", ["Don't pay the 20", "Never mind, I will ask first"])
-def test_a_false_claim_gives_no_second_chance_to_a_call_that_the_message_forbids(checked, clinic, message):
+@pytest.mark.parametrize(
+    ("message", "end"),
+    [("Don't pay the 20", "nothing was done."), ("Never mind, I will ask first", "changed nothing.")],
+)
+def test_a_false_claim_gives_no_second_chance_to_a_call_that_the_message_forbids(checked, clinic, message, end):
     assistant = checked("Noted.", says("pay", amount=20), "I have paid 20.")
     assistant.send("The fee is 20")
-    assert (assistant.send(message).reply.endswith("nothing was done."), clinic.done) == (True, [])
+    assert (assistant.send(message).reply.endswith(end), clinic.done) == (True, [])
 
 
 def test_the_words_bring_on_no_other_change_with_a_model_that_was_not_measured(checked, clinic, chances):

@@ -25,6 +25,8 @@ _ZONE = re.compile(
 )
 _CLOCK = re.compile(r"(?<![\d:+-])\d\d?:\d\d")
 _PART_OF_THE_DAY = re.compile(r"(?i)morning|noon|evening|night|mattin|pomerig|sera|nott|\b0\d")
+_WAKING = re.compile(r"(?i)\bwake (?:me|us)\b|\bsveglia[mc]i\b")
+_FIRST_RISING_HOUR = 5
 _NEAR_HOURS = 3
 _FIRST_WAKING_HOUR = 8
 _BARE_DAY = re.compile(r"(?i)(?:on )?(?:the |il |l')?\d\d?(?:st|nd|rd|th)?")
@@ -52,7 +54,7 @@ def review_moment(review: Review, value: Value, moment: Moment) -> None:
             return
         if _lost_its_evening(review, moment):
             text = _CLOCK.sub(f"{max(moment.times):%H:%M}", text, count=1)
-        elif (near := _reading_by_the_old_time(review, clock)) and near != written:
+        elif (near := _half_of_the_day(review, clock)) and near != written:
             text = _CLOCK.sub(f"{near:%H:%M}", text, count=1)
         elif clock not in (written, *moment.times):
             text = _CLOCK.sub(f"{clock:%H:%M}", text, count=1)
@@ -184,8 +186,8 @@ def _meant_time(review: Review, readings: tuple[time, ...], value: Value) -> tim
     return known[0] if known and not unused and not review.is_spent(value) else None
 
 
-def _reading_by_the_old_time(review: Review, clock: time) -> time | None:
-    """The half of the day for "make it 6.15" or "move it to 9", if the time that it replaces decides that."""
+def _half_of_the_day(review: Review, clock: time) -> time | None:
+    """The half of the day for "make it 6.15" or "wake me at 7", if the old time or the purpose decides that."""
     facts = review.facts
     readings = next((moment.times for moment in facts.moments if clock in moment.times), ())
     bare_hours = [int(number) for number in facts.numbers if unit_of(number) is None and 0 < number < 12]
@@ -193,6 +195,8 @@ def _reading_by_the_old_time(review: Review, clock: time) -> time | None:
         readings = (clock.replace(hour=clock.hour % 12), clock.replace(hour=clock.hour % 12 + 12))
     if len(readings) != 2 or _PART_OF_THE_DAY.search(facts.request):
         return None
+    if _WAKING.search(facts.whole_request) and min(readings).hour >= _FIRST_RISING_HOUR:
+        return min(readings)
     old = review.own_records() if alters(review.tool) else []
     earlier = [[item.call.arguments, item.result] for item in facts.previous_calls if corrects(facts.request)]
     hours = {int(found.partition(":")[0]) for found in _CLOCK.findall(json_text(old[-1:] or earlier))}

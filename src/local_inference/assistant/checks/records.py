@@ -70,11 +70,8 @@ class RecordMatch:
         keys = [row[field] for row in named if type(row[field]) is type(self._value.value)]
         # A seat's code in the place of a booking's shows the record as well as a name that the user said.
         is_telling = any(map(str.isdigit, self._text)) or terms(self._text) & terms(self._facts.whole_request)
-        return (
-            keys[0]
-            if is_telling and not self._text.isdigit() and keys and all(key == keys[0] for key in keys)
-            else None
-        )
+        is_one_record = bool(keys) and all(key == keys[0] for key in keys)
+        return keys[0] if is_telling and is_one_record and not self._text.isdigit() else None
 
     def _key_of_described_record(self) -> Any:
         """That of another record which the request describes better. Only a reading goes by our word alone."""

@@ -106,9 +106,12 @@ def _names_passed_over(review: Review, value: Value) -> list[str]:
     text = str(value.value)
     if not review.changes or not _takes_a_name(review, value) or not _CAPITALIZED.match(text):
         return []
-    is_pointed_to = terms(text) & terms(facts.whole_request) or not PRONOUNS.isdisjoint(words(facts.request))
-    if is_pointed_to or review.is_found(value):
+    if terms(text) & terms(facts.whole_request) or review.is_found(value):
         return []
+    if not PRONOUNS.isdisjoint(words(facts.request)):
+        # In "discharge Mochi and book her recheck", the pronoun is for the name before it.
+        given = [other.arguments.get(value.name) for other in review.others if other.name != review.call.name]
+        return [name for name in given if isinstance(name, str) and is_written(name, facts.request)]
     return [name for name in _spare_names(review) if _is_foreign_to(name, text, facts)]
 
 

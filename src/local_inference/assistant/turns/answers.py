@@ -46,8 +46,8 @@ class Answerer:
             self._drafter.retire(draft)
             if asks_for_abilities(self._facts.request) and not own_calls:
                 return _fixed(abilities_if_untold(self._drafter.tools, "", self._texts))
-            if self._facts.only_declines and not own_calls:
-                return _fixed(self._texts.declined)
+            if not own_calls and (self._facts.only_declines or self._drafter.is_only_a_remark()):
+                return self.pass_over()
             return self.account()
         done = self._facts.deeds(own_calls)
         if draft.gate and done and any(item.status != "skipped" and has_failed(item) for item in own_calls):

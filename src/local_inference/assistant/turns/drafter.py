@@ -162,6 +162,11 @@ class Drafter:
         # With no system message, a template may put in its own, whose words on safety bring on refusals too.
         return self._write(Draft({"tool_choice": "none", "tools": ()}, is_alone=True), instruction=hint)
 
+    def is_only_a_remark(self) -> bool:
+        """Whether the request is talk that waits for no answer."""
+        request = self._facts.request
+        return self._setup.checks.calls and self._is_mere_talk() and not (is_question(request) or is_order(request))
+
     def retire(self, draft: Draft) -> None:
         """Give up a draft. What the user has seen of it has passed the checks, and stays as a reply of its own."""
         if draft.is_faulty:
