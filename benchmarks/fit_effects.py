@@ -1,6 +1,6 @@
 """Fits the weights by which an assistant tells a tool that only reads from one that may change something.
 
-No model runs. The declarations are the model-labelled ones in `effects/`, most of which are hard on purpose. A line
+No model runs. The declarations are the model-labelled ones in `effects/`, half of which are hard on purpose. A line
 has "reads" or "changes", a name and a description. Each fold is scored with weights that were fitted without it.
 """
 
