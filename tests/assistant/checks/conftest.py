@@ -86,6 +86,20 @@ def checked(clinic):
 
 
 @pytest.fixture
+def talk_with(checked):
+    """For an app's tools, a function that sends each of its `messages` and gives the last outcome."""
+
+    def for_app(tools):
+        def play(messages, *script, **options):
+            assistant = checked(*script, **{"tools": tools, **options})
+            return [assistant.send(message) for message in messages][-1]
+
+        return play
+
+    return for_app
+
+
+@pytest.fixture
 def chance(monkeypatch):
     """Sets the chance that the scripted model gives each value, and keeps it from second tries."""
 

@@ -73,12 +73,8 @@ def office():
 
 
 @pytest.fixture
-def talk(checked, office):
-    def play(messages, *script, **options):
-        assistant = checked(*script, **{"tools": office, **options})
-        return [assistant.send(message) for message in messages][-1]
-
-    return play
+def talk(talk_with, office):
+    return talk_with(office)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What a parameter's description says of its values: their form, and the codes that stand for things."""
 
+import random
 from datetime import date, timedelta
 
 import pytest
@@ -52,3 +53,21 @@ def test_an_example_is_an_origin_only_for_what_it_stands_for(checked, descriptio
     tools = [booking_tool("integer", description, got)]
     checked(call("book_room", slot=written), "OK.", tools=tools).send("Book a room in the afternoon")
     assert got == [written] * runs
+
+
+def test_any_day_reaches_the_tool_in_any_declared_form(checked):
+    seeded = random.Random(0)
+    forms = {"dd/mm/yyyy": "%d/%m/%Y", "MM/DD/YYYY": "%m/%d/%Y", "dd.mm.yyyy": "%d.%m.%Y", "YYYY/MM/DD": "%Y/%m/%d"}
+    for described, form in [*forms.items()] * 4:
+        day = date(2031, 1, 1) + timedelta(seeded.randrange(3000))
+        written = seeded.choice([day.isoformat(), day.strftime(form)])
+        got = []
+        assistant = checked(call("book_room", slot=written), "OK.", tools=[booking_tool("string", described, got)])
+        assistant.send(f"Book a room on {day.day} {day:%B %Y}")
+        assert got == [day.strftime(form)]
+
+
+def test_a_day_and_a_month_that_the_model_has_swapped_are_asked_for(checked):
+    got = []
+    assistant = checked(call("book_room", slot="04/03/2031"), tools=[booking_tool("string", "dd/mm/yyyy", got)])
+    assert (assistant.send("Book a room on 3 April 2031").calls[0].code, got) == ("missing_value", [])

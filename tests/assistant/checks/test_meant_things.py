@@ -86,14 +86,8 @@ def choir():
 
 
 @pytest.fixture
-def talk(checked, choir):
-    """Sends each of the `messages`, and gives the last outcome."""
-
-    def play(messages, *script, **options):
-        assistant = checked(*script, **{"tools": choir, **options})
-        return [assistant.send(message) for message in messages][-1]
-
-    return play
+def talk(talk_with, choir):
+    return talk_with(choir)
 
 
 LISTING = call("list_concerts")

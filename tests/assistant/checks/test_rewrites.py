@@ -51,12 +51,8 @@ def workshop():
 
 
 @pytest.fixture
-def talk(checked, workshop):
-    def play(messages, *script):
-        assistant = checked(*script, tools=workshop)
-        return [assistant.send(message) for message in messages][-1]
-
-    return play
+def talk(talk_with, workshop):
+    return talk_with(workshop)
 
 
 def test_a_lookup_is_not_filtered_by_the_value_that_is_to_be_set(talk, workshop):

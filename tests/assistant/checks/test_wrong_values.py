@@ -66,14 +66,8 @@ def marina():
 
 
 @pytest.fixture
-def talk(checked, marina):
-    """Plays the messages, and gives the outcome of the last."""
-
-    def play(messages, *script):
-        assistant = checked(*script, tools=marina)
-        return [assistant.send(message) for message in messages][-1]
-
-    return play
+def talk(talk_with, marina):
+    return talk_with(marina)
 
 
 def test_the_lines_of_a_plain_text_are_records(talk, marina):

@@ -15,6 +15,7 @@ from local_inference.assistant.checks.pairs import left_of_a_pair
 from local_inference.assistant.checks.recaps import calls_asked_about, calls_in_question
 from local_inference.assistant.checks.results import has_failed
 from local_inference.assistant.checks.routing import Part
+from local_inference.assistant.checks.talk import is_only_a_remark
 from local_inference.assistant.checks.tool_kinds import is_a_reading_verb
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.items import CallItem
@@ -46,7 +47,8 @@ class Answerer:
             self._drafter.retire(draft)
             if asks_for_abilities(self._facts.request) and not own_calls:
                 return _fixed(abilities_if_untold(self._drafter.tools, "", self._texts))
-            if not own_calls and (self._facts.only_declines or self._drafter.is_only_a_remark()):
+            is_a_remark = self._checks.calls and is_only_a_remark(self._facts, self._drafter.route)
+            if not own_calls and (self._facts.only_declines or is_a_remark):
                 return self.pass_over()
             return self.account()
         done = self._facts.deeds(own_calls)

@@ -14,10 +14,10 @@ from local_inference.assistant.checks.moods import (
     is_order,
     is_question,
     is_remark,
-    orders_a_deed,
 )
 from local_inference.assistant.checks.results import has_failed, has_found_nothing
 from local_inference.assistant.checks.rewrites import said_values, wider_search
+from local_inference.assistant.checks.talk import is_surely_for_no_tool
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.snapshot import CallStep
@@ -43,8 +43,6 @@ from local_inference.chat.values.numerals import read_amount
 
 _NEEDED_FOR_A_PART = 0.5
 _OUT_OF_THE_QUESTION = 0.05
-_SURELY_CHAT = 0.8
-_SURELY_UNFIT = 0.9
 
 
 class Author:
@@ -75,7 +73,9 @@ class Author:
             return recapped
         if due := self._write_waiting(waiting) or self._widen() or self._write_sequel() or self._write_next_part():
             return due
-        if self._is_surely_for_no_tool():
+        # A model that was not measured may know better than the words.
+        is_judged = self._setup.checks.calls and self._setup.calibration.is_measured and not self._facts.own_calls
+        if is_judged and is_surely_for_no_tool(self._facts, self.drafter.route):
             return self._answerer.answer(self.drafter.write_in_words())
         draft = self.drafter.write("auto")
         if draft.is_lost:
@@ -94,16 +94,6 @@ class Author:
         if tells_of_a_call and not any(map(has_failed, self._facts.own_calls)):
             return self._call_instead(draft)
         return self._answerer.answer(draft)
-
-    def _is_surely_for_no_tool(self) -> bool:
-        """Whether a call would only be written to be held back. A model that was not measured may know better."""
-        facts = self._facts
-        if not (self._setup.checks.calls and self._setup.calibration.is_measured) or facts.own_calls:
-            return False
-        route = self.drafter.route
-        is_unfit = route.chance_of_none >= _SURELY_UNFIT and orders_a_deed(facts.request)
-        # Where there are few tools, one of them may be for any text.
-        return route.has_many_tools and (is_unfit or (route.chance_of_chat >= _SURELY_CHAT and not facts.named_tools))
 
     def _has_run_a_later_deed(self) -> bool:
         """Whether the user has agreed to have done now what they had asked for at another time."""

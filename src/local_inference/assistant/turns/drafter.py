@@ -15,16 +15,15 @@ from local_inference.assistant.checks.moods import (
     asks_for_words,
     asks_to_repeat,
     has_several_parts,
-    is_order,
     is_question,
     is_remark,
-    orders_a_deed,
 )
 from local_inference.assistant.checks.options import Checks
 from local_inference.assistant.checks.purposes import as_meant
 from local_inference.assistant.checks.reports import Due, ReportGate
 from local_inference.assistant.checks.rewrites import aimed_lookup, with_said_values
 from local_inference.assistant.checks.routing import Part, Route
+from local_inference.assistant.checks.talk import is_mere_talk, is_not_worth_a_push, wants_a_deed
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.events import TurnFailed
 from local_inference.assistant.conversation.shortening import joined
@@ -42,11 +41,6 @@ from local_inference.core.result import Stats
 
 # A model that is made to call may write calls without end. A draft that has this many is finished once it is wanted.
 _FIRST_CALLS = 4
-# Where the words give this chance to calling no tool, the model is not made to try one.
-_UNPUSHED_ABOVE = 0.9
-_CHAT = 0.7
-_CHAT_IF_IT_SEEMS_SO = 0.3
-_UNFIT = 0.5
 
 
 @dataclass(frozen=True)
@@ -88,7 +82,8 @@ class Drafter:
         if self._setup.checks.calls and choice != "none":
             options["call_odds"] = self._least_odds()
             options["max_calls"] = _FIRST_CALLS
-        is_talk = self._setup.checks.calls and choice == "auto" and not self._facts.own_calls and self._is_mere_talk()
+        may_be_talk = self._setup.checks.calls and choice == "auto" and not self._facts.own_calls
+        is_talk = may_be_talk and is_mere_talk(self._facts, self.route)
         return self._write(Draft(options, hint), due="talk" if is_talk else "anything")
 
     def write_rival(self, names: list[str], first: Draft) -> Draft:
@@ -143,11 +138,11 @@ class Drafter:
         hint = texts.question_hint if is_question(request) else texts.order_hint
         names_a_tool = any(self.route.favours(tool) for tool in self._facts.named_tools)
         due: Due = "answer"
-        if is_remark(request) or self._is_mere_talk():
+        if is_remark(request) or is_mere_talk(self._facts, self.route):
             wants_an_answer = asks_for_knowledge(request) or asks_for_words(request) or is_question(request)
             hint = texts.question_hint if wants_an_answer else texts.remark_hint
             due = "talk"
-        elif self._wants_a_deed() and not names_a_tool:
+        elif wants_a_deed(self._facts, self.route) and not names_a_tool:
             due = "refusal"
         elif is_question(request) and (needs_a_reading or self.route.is_surely_for_a_tool):
             due = "new_reading" if needs_a_reading else "reading"
@@ -161,11 +156,6 @@ class Drafter:
             return self._write(Draft({"tool_choice": "none"}, hint, is_alone=True), due=due)
         # With no system message, a template may put in its own, whose words on safety bring on refusals too.
         return self._write(Draft({"tool_choice": "none", "tools": ()}, is_alone=True), instruction=hint)
-
-    def is_only_a_remark(self) -> bool:
-        """Whether the request is talk that waits for no answer."""
-        request = self._facts.request
-        return self._setup.checks.calls and self._is_mere_talk() and not (is_question(request) or is_order(request))
 
     def retire(self, draft: Draft) -> None:
         """Give up a draft. What the user has seen of it has passed the checks, and stays as a reply of its own."""
@@ -232,20 +222,6 @@ class Drafter:
         system = [Message("system", text)] if text else []
         return [*system, *self._editor.now.history[-1].messages]
 
-    def _is_mere_talk(self) -> bool:
-        """Whether the words speak for no tool, and ask for nothing, or only for what the model knows."""
-        request = self._facts.request
-        asks_for_nothing = not (is_question(request) or is_order(request))
-        seems_so = self.route.is_idle and (asks_for_nothing or asks_for_knowledge(request))
-        return self.route.chance_of_chat >= (_CHAT_IF_IT_SEEMS_SO if seems_so else _CHAT)
-
-    def _wants_a_deed(self) -> bool:
-        """Whether the request orders what words cannot do, or is worded as those are that no tool fits."""
-        request = self._facts.request
-        is_unfit = self.route.chance_of_none - self.route.chance_of_chat >= _UNFIT
-        is_for_words = is_question(request) or asks_for_words(request)
-        return not self._facts.is_foreign and (orders_a_deed(request) or (is_unfit and not is_for_words))
-
     def _calls_of_a_try(self) -> int:
         request = self._facts.request
         return _FIRST_CALLS if has_several_parts(request) or asks_to_repeat(request) else 1
@@ -256,9 +232,7 @@ class Drafter:
             return -math.inf if any(self.route.favours(tool) for tool in awaited_tools(self._facts)) else math.inf
         if not self.route.is_idle:
             return -math.inf
-        if self.route.chance_of_none > _UNPUSHED_ABOVE or self.route.chance_of_chat >= _CHAT:
-            return math.inf
-        return self._setup.calibration.least_odds
+        return math.inf if is_not_worth_a_push(self.route) else self._setup.calibration.least_odds
 
     def _raise_if_broken(self, draft: Draft, may_be_lost: bool) -> None:
         result = draft.result
