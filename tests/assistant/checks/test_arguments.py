@@ -269,14 +269,7 @@ def test_a_code_from_a_description_passes_and_an_example_does_not(checked, descr
     assert outcome.calls[0].status == status
 
 
-def test_a_call_that_names_no_record_of_the_request_is_dropped_beside_one_that_does(checked, clinic):
+def test_a_call_that_names_no_record_of_the_request_waits_beside_one_that_does(checked, clinic):
     moves = [call("move_visit", visit_id=visit, time="17:00") for visit in (72, 71)]
-    outcome = checked(call("list_visits"), moves, moves, "Moved.").send("Move the dermatologist to 5pm")
-    assert (clinic.done, outcome.question) == ([("move", 72, None, "17:00")], None)
-    assert 'move_visit(visit_id=71, time="17:00")' in [note.detail for note in outcome.checks]
-
-
-def test_a_call_that_the_request_may_mean_too_waits_beside_one_that_it_names(checked, clinic):
-    moves = [call("move_visit", visit_id=visit, time="17:00") for visit in (72, 71)]
-    outcome = checked(call("list_visits"), moves, moves).send("Move the dermatologist and the tooth man to 5pm")
+    outcome = checked(call("list_visits"), moves, moves).send("Move the dermatologist to 5pm")
     assert (clinic.done, outcome.question.call.arguments["visit_id"]) == ([("move", 72, None, "17:00")], 71)

@@ -22,6 +22,8 @@ def booking_tool(kind, description, got):
     [
         ("The day, as dd/mm/yyyy.", "on 15 March 2031", "2031-03-15", "15/03/2031"),
         ("The day, as dd/mm/yyyy.", "on 3 April 2031", "03/04/2031", "03/04/2031"),
+        ("The day, as dd/mm/yyyy.", "on 03/04/2031", "2031-03-04", "03/04/2031"),
+        ("YYYY-MM-DD", "as last Monday", "Monday", "Monday"),
         ("The day (MM-DD-YY)", "on 3 April 2031", "2031-04-03", "04-03-31"),
         ("YYYYMMDD", "on 3 April 2031", "2031-04-03", "20310403"),
         ("A date in the form YYYY-MM-DD.", "for tomorrow", "tomorrow", TOMORROW.isoformat()),
@@ -71,3 +73,13 @@ def test_a_day_and_a_month_that_the_model_has_swapped_are_asked_for(checked):
     got = []
     assistant = checked(call("book_room", slot="04/03/2031"), tools=[booking_tool("string", "dd/mm/yyyy", got)])
     assert (assistant.send("Book a room on 3 April 2031").calls[0].code, got) == ("missing_value", [])
+
+
+def test_a_format_in_the_schema_comes_before_the_description(checked):
+    got = []
+    slot = {"type": "string", "format": "date", "description": "Shown to the guest as dd/mm/yyyy."}
+    tool = Tool(
+        "book_room", "Book a room.", {"type": "object", "properties": {"slot": slot}}, lambda slot: got.append(slot)
+    )
+    checked(call("book_room", slot="2031-03-15"), "OK.", tools=[tool]).send("Book a room on 15 March 2031")
+    assert got == ["2031-03-15"]

@@ -10,7 +10,7 @@ from local_inference.assistant.checks.terms import stem
 from local_inference.assistant.conversation.items import describe
 from local_inference.testing import Says
 
-from .calls import call
+from .calls import call, weighed
 
 Group = Literal["juniors", "seniors"]
 SINGERS = [
@@ -255,8 +255,8 @@ def test_a_deed_of_an_earlier_turn_is_not_done_again_beside_a_new_one(talk, choi
 
 def test_who_is_only_the_example_is_not_changed(talk, choir):
     calls = [call("lend_score", borrower=name, piece="Mass") for name in ("Rosa", "Quentin")]
-    outcome = talk(["Lend Rosa the same score as Quentin"], calls, "Lent.", system="Quentin has the Mass.")
-    assert (choir.done, outcome.question) == ([("Rosa", "Mass")], None)
+    outcome = talk(["Lend Rosa the same score as Quentin"], calls, system="Quentin has the Mass.")
+    assert (choir.done, outcome.question.call.arguments["borrower"]) == ([("Rosa", "Mass")], "Quentin")
 
 
 def test_the_sum_of_all_is_not_told_of_one(talk):
@@ -342,15 +342,18 @@ def test_a_farewell_for_today_brings_on_no_question(talk, measured):
     assert (outcome.reply, outcome.calls) == ("Goodbye!", ())
 
 
-@pytest.mark.parametrize(("written", "meant"), [("18:45", "06:45"), ("06:45", "06:45")])
-def test_who_wants_to_be_woken_means_the_morning(talk, written, meant):
+@pytest.mark.parametrize(
+    ("message", "meant"), [("Wake me tomorrow at quarter to seven", "06:45"), ("Wake me at quarter to seven", "18:45")]
+)
+def test_who_wants_to_be_woken_tomorrow_means_the_morning(talk, message, meant):
     alarms = []
+    tomorrow = str(date.today() + timedelta(1))
 
-    def set_alarm(time: str):
+    def set_alarm(time: str, day: date | None = None):
         """Set the alarm clock, to wake the user."""
         alarms.append(time)
 
-    talk(["Wake me at quarter to seven"], call("set_alarm", time=written), "OK.", tools=[set_alarm])
+    talk([message], call("set_alarm", time="18:45", day=tomorrow), "OK.", tools=[set_alarm])
     assert alarms == [meant]
 
 
@@ -374,5 +377,7 @@ def test_a_pronoun_is_for_the_name_before_it_in_the_same_message(talk):
 @pytest.mark.parametrize("reply", ["Which table?", "Sure, I can help with that. What would you like?"])
 def test_a_second_try_in_words_may_not_go_along_with_what_no_tool_does(checked, measured, reply):
     babble = "I am an assistant with access to the following tools."
-    outcome = checked(babble, reply).send("Could you print the place cards for me?")
+    outcome = checked(weighed(call("list_visits"), odds=-3), babble, reply).send(
+        "Could you print the place cards for me?"
+    )
     assert outcome.reply == "Sorry, I cannot do that or look it up here, so nothing was done."

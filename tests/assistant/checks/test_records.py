@@ -240,11 +240,20 @@ def test_a_code_from_another_field_gives_way_to_its_records_id(checked):
     assert assistant.send("Any free seats?").calls[0].call.arguments == {"reference": "K7QD2M"}
 
 
-def test_one_code_is_not_the_id_of_two_things(checked):
+@pytest.mark.parametrize(("can_look_up", "locker"), [(True, "L52"), (False, "PX4821")])
+def test_one_code_for_two_ids_has_the_second_looked_up(checked, can_look_up, locker):
+    done = []
+
     def redirect_parcel(tracking_id: str, locker_id: str):
         """Redirect a parcel to a locker."""
-        raise AssertionError
+        done.append(locker_id)
 
-    redirect = call("redirect_parcel", tracking_id="PX4821", locker_id="PX4821")
-    outcome = checked(redirect, tools=[redirect_parcel]).send("Redirect PX4821 to a locker")
-    assert "I still need to know: locker id" in outcome.reply
+    def list_lockers():
+        """List the lockers."""
+        return [{"locker_id": "L52", "town": "Frome"}]
+
+    first, second = (call("redirect_parcel", tracking_id="PX4821", locker_id=each) for each in ("PX4821", "L52"))
+    script = [first, call("list_lockers"), second] if can_look_up else [first]
+    tools = [redirect_parcel, list_lockers][: 1 + can_look_up]
+    checked(*script, "OK.", tools=tools).send("Redirect PX4821 to the Frome locker")
+    assert done == [locker]

@@ -109,6 +109,12 @@ def test_a_part_that_no_call_has_taken_up_is_told_as_not_done(checked):
         ("skip_track", "Skip to the next track.", True),
         ("report_absence", "Tell the school a child will be off.", True),
         ("get_or_create_user", "", True),
+        ("delete_task", "Find a task by title and delete it.", True),
+        ("tidy_tasks", "Find old tasks and delete them.", True),
+        ("book_table", "Checks availability and books a table.", True),
+        ("delete_list", "", True),
+        ("check_email", "Check for new email.", False),
+        ("overdue_invoices", "Overdue invoices.", False),
     ],
 )
 def test_a_tool_reads_only_if_its_words_say_so(name, description, is_a_change):

@@ -18,6 +18,7 @@ from local_inference.assistant.checks import (
     subjects,
 )
 from local_inference.assistant.checks.glosses import without_glosses
+from local_inference.assistant.checks.lookups import lookups_for
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.records import RecordMatch
 from local_inference.assistant.checks.review import REFERS_BACK, Review
@@ -203,7 +204,9 @@ def _is_twin(review: Review, value: Value) -> bool:
         return text in keys
     if value.kind == "id" and not text.isdigit():
         before = review.values[: review.values.index(value)]
-        return any(other.kind == "id" and other.name != value.name and other.value == text for other in before)
+        is_taken = any(other.kind == "id" and other.name != value.name and other.value == text for other in before)
+        # Two ids may well be equal, so this only has the second looked up.
+        return is_taken and bool(lookups_for([value], review.tool, review.facts))
     if not review.changes or text == "1" or words(review.facts.whole_request).count(text) != 1:
         return False
     labels = re.findall(rf"\b{re.escape(text)}[A-Z]\b", review.facts.request)

@@ -3,9 +3,11 @@
 import re
 from datetime import date, datetime
 
+from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.review import Review
 from local_inference.assistant.language.dates import Moment
+from local_inference.chat.json_values import json_text
 
 _FORM = re.compile(r"(?i)\b(?:yyyy[/.-]?mm[/.-]?dd|(?:dd[/.-]?mm|mm[/.-]?dd)[/.-]?(?:yy){1,2}|hh:mm(?!:))\b")
 _WIDER_FORM = re.compile(r"(?i)\b[ap]\.?m\b|12.hour|dd.?hh|yy.?hh|\bor\b")
@@ -17,7 +19,7 @@ def use_declared_forms(review: Review) -> None:
     for name, text in review.sound_call.arguments.items():
         form = _form_of(review, name)
         value = Value((name,), text)
-        meant = form and _in_form(value, form, review.facts.now)
+        meant = form and _in_form(value, form, review.facts)
         if meant and meant != text:
             review.mend(value, meant)
 
@@ -25,30 +27,41 @@ def use_declared_forms(review: Review) -> None:
 def declared_day(review: Review, value: Value) -> Moment | None:
     """The one reading that the tool will give a date such as 03/04/2031."""
     form = _form_of(review, value.name)
-    if "%d" not in form or not isinstance(value.value, str):
-        return None
-    try:
-        return Moment(0, len(value.value), (datetime.strptime(value.value, form).date(),))
-    except ValueError:
-        return None
+    day = _read_as(form, str(value.value)) if "%d" in form else None
+    return Moment(0, len(str(value.value)), (day,)) if day else None
 
 
 def _form_of(review: Review, parameter: str) -> str:
     """As `strftime` takes it, if the description allows just one, which is a date's or a time's."""
-    description = str(review.schema_of(parameter).get("description", ""))
+    schema = review.schema_of(parameter)
+    description = str(schema.get("description", ""))
     forms = _FORM.findall(description)
-    if len(forms) != 1 or _WIDER_FORM.search(description):
+    if len(forms) != 1 or _WIDER_FORM.search(description) or '"format"' in json_text(schema):
         return ""
     return re.sub("|".join(_FIELDS), lambda field: _FIELDS[field[0]], forms[0].casefold())
 
 
-def _in_form(value: Value, form: str, now: datetime) -> str:
+def _in_form(value: Value, form: str, facts: Facts) -> str:
     """Nothing, if the value has several readings, or more than the form can take."""
-    moment = value.moment(now)
+    moment = value.moment(facts.now)
     if moment is None or moment.is_range:
         return ""
     if "%H" in form:
         return moment.times[0].strftime(form) if len(moment.times) == 1 and not moment.days else ""
-    # Other digits may be in the form already, and 02/01 has two readings.
-    is_plain = any(map(str.isalpha, value.value)) or value.value in map(date.isoformat, moment.days)
-    return moment.days[0].strftime(form) if is_plain and moment.days and not moment.times else ""
+    if moment.times or not moment.days:
+        return ""
+    if value.value == moment.days[0].isoformat():
+        # Of the readings of the user's 03/04/2031, the form says which is meant.
+        typed = [facts.request[said.start : said.end] for said in facts.moments if moment.days[0] in said.days]
+        day = next(filter(None, (_read_as(form, text) for text in typed)), moment.days[0])
+        return day.strftime(form)
+    # Words such as "Monday" and "3 March" are only as clear as the request makes them.
+    is_clear = len(facts.moments) == 1 and facts.moments[0].days == moment.days[:1]
+    return moment.days[0].strftime(form) if is_clear and any(map(str.isalpha, value.value)) else ""
+
+
+def _read_as(form: str, text: str) -> date | None:
+    try:
+        return datetime.strptime(text.removeprefix("on "), form).date()
+    except ValueError:
+        return None

@@ -10,7 +10,8 @@ from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import corrects
 from local_inference.assistant.checks.origins import Value
 from local_inference.assistant.checks.review import REFERS_BACK, Review
-from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb, records_the_past
+from local_inference.assistant.checks.terms import terms
+from local_inference.assistant.checks.tool_kinds import adds, alters, names_verb, own_terms, records_the_past
 from local_inference.assistant.language.dates import Moment
 from local_inference.assistant.language.operands import unit_of
 from local_inference.chat.json_values import json_text
@@ -187,7 +188,7 @@ def _meant_time(review: Review, readings: tuple[time, ...], value: Value) -> tim
 
 
 def _half_of_the_day(review: Review, clock: time) -> time | None:
-    """The half of the day for "make it 6.15" or "wake me at 7", if the old time or the purpose decides that."""
+    """The half of the day for "make it 6.15" or "wake me tomorrow at 7", if the old time or that decides it."""
     facts = review.facts
     readings = next((moment.times for moment in facts.moments if clock in moment.times), ())
     bare_hours = [int(number) for number in facts.numbers if unit_of(number) is None and 0 < number < 12]
@@ -195,7 +196,7 @@ def _half_of_the_day(review: Review, clock: time) -> time | None:
         readings = (clock.replace(hour=clock.hour % 12), clock.replace(hour=clock.hour % 12 + 12))
     if len(readings) != 2 or _PART_OF_THE_DAY.search(facts.request):
         return None
-    if _WAKING.search(facts.whole_request) and min(readings).hour >= _FIRST_RISING_HOUR:
+    if _is_for_getting_up(review, min(readings)):
         return min(readings)
     old = review.own_records() if alters(review.tool) else []
     earlier = [[item.call.arguments, item.result] for item in facts.previous_calls if corrects(facts.request)]
@@ -206,6 +207,15 @@ def _half_of_the_day(review: Review, clock: time) -> time | None:
     # Nobody moves an afternoon's appointment to dawn without a word for that.
     stays_after_noon = min(hours) >= 12 and 0 < min(readings).hour < _FIRST_WAKING_HOUR
     return max(readings) if stays_after_noon else next(iter(near), None)
+
+
+def _is_for_getting_up(review: Review, morning: time) -> bool:
+    """Whether the one time of the request is for an alarm on another day, and so not for the end of a nap."""
+    facts = review.facts
+    is_an_alarm = _WAKING.search(facts.whole_request) and terms("alarm wake") & own_terms(review.tool)
+    is_the_only_time = len([moment for moment in facts.moments if moment.times]) == 1
+    says_tomorrow = re.search(r"(?i)\b(?:tomorrow|domani)\b", facts.whole_request)
+    return bool(is_an_alarm and says_tomorrow) and is_the_only_time and morning.hour >= _FIRST_RISING_HOUR
 
 
 def _lost_its_evening(review: Review, written: Moment) -> bool:

@@ -4,6 +4,7 @@ from local_inference.assistant.checks.facts import Facts
 from local_inference.assistant.checks.moods import (
     asks_for_knowledge,
     asks_for_words,
+    has_a_wish,
     is_order,
     is_question,
     orders_a_deed,
@@ -20,7 +21,7 @@ _SURELY_FOR_NO_TOOL = 0.9
 def is_mere_talk(facts: Facts, route: Route) -> bool:
     """Whether the words speak for no tool, and ask for nothing, or only for what the model knows."""
     seems_so = route.is_idle and (_asks_for_nothing(facts.request) or asks_for_knowledge(facts.request))
-    return route.chance_of_chat >= (_CHAT_IF_IT_SEEMS_SO if seems_so else _CHAT)
+    return route.chance_of_chat >= _CHAT_IF_IT_SEEMS_SO if seems_so else _is_chat(facts, route, _CHAT)
 
 
 def is_only_a_remark(facts: Facts, route: Route) -> bool:
@@ -36,16 +37,22 @@ def wants_a_deed(facts: Facts, route: Route) -> bool:
     return not facts.is_foreign and (orders_a_deed(request) or (is_unfit and not is_for_words))
 
 
-def is_not_worth_a_push(route: Route) -> bool:
-    """Whether a model that would rather answer in words may be left to."""
-    return route.chance_of_none > _SURELY_FOR_NO_TOOL or route.chance_of_chat >= _CHAT
+def is_not_worth_a_push(facts: Facts, route: Route) -> bool:
+    """Whether a model that would rather answer in words may be left to. It would go along with an order."""
+    is_for_no_tool = route.chance_of_none > _SURELY_FOR_NO_TOOL and not orders_a_deed(facts.request)
+    return is_for_no_tool or _is_chat(facts, route, _CHAT)
 
 
-def is_surely_for_no_tool(facts: Facts, route: Route) -> bool:
+def is_surely_chat(facts: Facts, route: Route) -> bool:
     """Whether a call would only be written to be held back. Of few tools, one may be for any text."""
-    is_unfit = route.chance_of_none >= _SURELY_FOR_NO_TOOL and orders_a_deed(facts.request)
-    is_chat = route.chance_of_chat >= _SURELY_CHAT and not facts.named_tools
-    return route.has_many_tools and (is_unfit or is_chat)
+    is_sure = _is_chat(facts, route, _SURELY_CHAT) and _asks_for_nothing(facts.request)
+    return is_sure and route.has_many_tools and not facts.named_tools
+
+
+def _is_chat(facts: Facts, route: Route, needed: float) -> bool:
+    """A question of general knowledge sounds like chat, but the app may have a tool for it."""
+    request = facts.request
+    return route.chance_of_chat >= needed and not (is_question(request) or has_a_wish(request))
 
 
 def _asks_for_nothing(request: str) -> bool:

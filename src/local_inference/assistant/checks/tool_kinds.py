@@ -46,6 +46,8 @@ _SYNONYMS = (
     word_set("set change update edit adjust make raise lower imposta cambia modifica"),
 )
 
+_RESULT_OF_A_DEED = re.compile(r"(?:order|book|transfer) (?:history|status|details|info|summary|count|total|limits?)")
+_FURTHER_VERB = re.compile(r"\b(?:and|then) (\w+) (?:an?|the|it|them)\b")
 _BEFORE_A_NOUN = word_set("the my our your his their")
 _ONLY_VERBS = word_set("get list search find add create insert send edit modify rename delete remove cancel")
 # At the end of a name, these are as often nouns.
@@ -94,7 +96,19 @@ def changes(tool: Tool) -> bool:
     """Whether a call may change something. Most apps declare no side effects, so a tool must say that it only reads."""
     if isinstance(tool, Use):
         return tool.verb != "get"
-    return tool.side_effect != "none" or not (tool.collection or only_reads(tool.name, tool.description))
+    if tool.side_effect != "none" or _spells_out_a_deed(tool.name, tool.description):
+        return True
+    return not (tool.collection or only_reads(tool.name, tool.description))
+
+
+@lru_cache(maxsize=1024)
+def _spells_out_a_deed(name: str, description: str) -> bool:
+    """As `delete_list` does, and "Find a task and delete it". No weight may overrule that."""
+    is_named = verb_in(name) in _CHANGING and not _RESULT_OF_A_DEED.fullmatch(" ".join(words(name)))
+    ends_in_a_verb = not _CHANGING.intersection(_ONLY_VERBS).isdisjoint(words(name)[-1:])
+    told = _FURTHER_VERB.findall(description[:200].partition(". ")[0].casefold())
+    is_told = any(word.removesuffix("s") in _CHANGING - {"add", "make", "order"} for word in told)
+    return is_named or ends_in_a_verb or is_told
 
 
 def is_surely_a_change(tool: Tool) -> bool:

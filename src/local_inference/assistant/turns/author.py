@@ -17,7 +17,7 @@ from local_inference.assistant.checks.moods import (
 )
 from local_inference.assistant.checks.results import has_failed, has_found_nothing
 from local_inference.assistant.checks.rewrites import said_values, wider_search
-from local_inference.assistant.checks.talk import is_surely_for_no_tool
+from local_inference.assistant.checks.talk import is_surely_chat
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.assistant.conversation.editor import ConversationEditor
 from local_inference.assistant.conversation.snapshot import CallStep
@@ -75,7 +75,7 @@ class Author:
             return due
         # A model that was not measured may know better than the words.
         is_judged = self._setup.checks.calls and self._setup.calibration.is_measured and not self._facts.own_calls
-        if is_judged and is_surely_for_no_tool(self._facts, self.drafter.route):
+        if is_judged and is_surely_chat(self._facts, self.drafter.route):
             return self._answerer.answer(self.drafter.write_in_words())
         draft = self.drafter.write("auto")
         if draft.is_lost:

@@ -232,7 +232,7 @@ class Drafter:
             return -math.inf if any(self.route.favours(tool) for tool in awaited_tools(self._facts)) else math.inf
         if not self.route.is_idle:
             return -math.inf
-        return math.inf if is_not_worth_a_push(self.route) else self._setup.calibration.least_odds
+        return math.inf if is_not_worth_a_push(self._facts, self.route) else self._setup.calibration.least_odds
 
     def _raise_if_broken(self, draft: Draft, may_be_lost: bool) -> None:
         result = draft.result

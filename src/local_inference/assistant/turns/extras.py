@@ -54,35 +54,16 @@ def without_strays(calls: list[ToolCall], facts: Facts) -> list[ToolCall]:
 def is_one_too_many(review: Review) -> bool:
     """Whether a change is one of several by its tool, and the request neither names it nor speaks of so many."""
     facts = review.facts
-    own = _own_values(review)
+    alike = [other.arguments for other in review.others if other.name == review.call.name]
+    own = [value for value in review.values if any(value.value not in leaves(other) for other in alike)]
+    said = set(words(facts.whole_request))
     is_unasked = bool(own) and not any(_is_meant(value, facts) for value in own)
-    if is_unasked and _was_done_before(review):
+    if alike and is_unasked and _was_done_before(review):
         return True
-    if _BOTH.intersection(words(facts.whole_request)) and not parts_of(facts.request):
-        return len(_alike(review)) > 1
-    return is_unasked and not _is_plural(facts)
-
-
-def is_beside_the_request(review: Review) -> bool:
-    """Whether the request asks for one thing, and has nothing of what sets this call apart from its like."""
-    facts = review.facts
-    is_meant = any(_is_meant(value, facts) for value in _own_values(review))
-    return bool(_alike(review)) and not (is_meant or _is_plural(facts) or parts_of(facts.request))
-
-
-def _alike(review: Review) -> list[ToolCall]:
-    return [other for other in review.others if other.name == review.call.name]
-
-
-def _own_values(review: Review) -> list[Value]:
-    """Those that some other call of its tool lacks."""
-    others = [list(leaves(other.arguments)) for other in _alike(review)]
-    return [value for value in review.values if any(value.value not in theirs for theirs in others)]
-
-
-def _is_plural(facts: Facts) -> bool:
-    said = facts.whole_request
-    return bool(_SEVERAL.intersection(words(said)) or _JOINED.search(said)) or asks_to_repeat(facts.request)
+    if said & _BOTH and not parts_of(facts.request):
+        return len(alike) > 1
+    is_plural = said & _SEVERAL or _JOINED.search(facts.whole_request) or asks_to_repeat(facts.request)
+    return is_unasked and not is_plural
 
 
 def _was_done_before(review: Review) -> bool:

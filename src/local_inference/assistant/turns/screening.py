@@ -20,7 +20,7 @@ from local_inference.assistant.language.plain_words import words
 from local_inference.assistant.turns import suspicions
 from local_inference.assistant.turns.accounts import account_of
 from local_inference.assistant.turns.drafts import Draft
-from local_inference.assistant.turns.extras import is_beside_the_request, is_one_too_many, without_twins
+from local_inference.assistant.turns.extras import is_one_too_many, without_twins
 from local_inference.assistant.turns.wording import spell, visible
 from local_inference.chat.errors import ToolArgumentsError
 from local_inference.chat.json_values import json_text
@@ -111,10 +111,8 @@ class CallScreen:
                 if review.unused:
                     doubts += (self._texts.unused_number.format(number=visible(review.unused)),)
                 screened.steps.append(CallStep(review.call, "model", confidence=confidence, doubts=doubts))
-        if self._checks.calls:
-            self._drop_doubted_extras(screened)
         if screened.refused and self._facts.only_declines and not self._facts.named_tools:
-            screened.unwanted += [step.call for step in screened.steps] + [review.call for review in screened.lacking]
+            screened.unwanted = [step.call for step in screened.steps] + [review.call for review in screened.lacking]
             screened.steps, screened.lacking = [], []
         for review in screened.lacking[:1]:
             screened.lookups = [tool.name for tool in lookups_for(review.missing, review.tool, self._facts)]
@@ -164,14 +162,6 @@ class CallScreen:
                 # A model that reads our formula goes on to write it, in place of calls.
                 names = ", ".join(describe_missing(screened.lacking[0], self._texts))
                 screened.remembered = self._texts.asked_for.format(parameters=names)
-
-    def _drop_doubted_extras(self, screened: Screened) -> None:
-        """Beside the call that was meant, small models write one for every other record, unworthy of a question."""
-        beside = [review.call for review in screened.reviews if is_beside_the_request(review)]
-        extras = [step for step in screened.steps if step.doubts and any(step.call is call for call in beside)]
-        meant = {step.call.name for step in screened.steps if step not in extras}
-        screened.unwanted += [step.call for step in extras if step.call.name in meant]
-        screened.steps = [step for step in screened.steps if step not in extras or step.call.name not in meant]
 
     def _has_become_a_twin(self, review: Review, screened: Screened) -> bool:
         if not self._checks.calls:
