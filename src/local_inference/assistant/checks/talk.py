@@ -13,7 +13,7 @@ from local_inference.assistant.checks.routing import Route
 
 _CHAT = 0.7
 _CHAT_IF_IT_SEEMS_SO = 0.3
-_SURELY_CHAT = 0.8
+_SURELY_CHAT = 0.9
 _UNFIT = 0.5
 _SURELY_FOR_NO_TOOL = 0.9
 
