@@ -134,6 +134,12 @@ def test_mere_talk_is_told_from_a_request_that_no_tool_fits(clinic, request_, is
     assert (route(clinic, request_).chance_of_chat > 0.5) is is_chat
 
 
+@pytest.mark.parametrize("request_", ["What is your return policy?", "Let me talk to a real person"])
+def test_a_call_is_tried_for_a_question_or_a_wish_that_sounds_like_chat(checked, measured, request_):
+    outcome = checked(Says(calls=[ToolCall("list_visits", {})], odds=-9), "No.", "No.").send(request_)
+    assert "held_back" in [note.action for note in outcome.checks]
+
+
 def test_a_measured_model_writes_no_call_for_plain_chat(checked, measured):
     assistant = checked("You are welcome!")
     outcome = assistant.send("Brilliant, thanks a lot")

@@ -19,7 +19,7 @@ _WH_WORD = re.compile(
 )
 _WISH = re.compile(
     r"\b(?:(?:can|could|would|will) (?:you|i|we|someone|somebody)|(?:can|could) they|please|pls"
-    r"|want|need|d like|would like|let s|have to|must"
+    r"|want|need|d like|would like|let s|let me (?:talk|speak)|have to|must"
     r"|puoi|potete|posso|potresti|vorrei|voglio|devo|per favore|mi serve)\b|^mi \w+i\b"
 )
 _STATEMENT = re.compile(
