@@ -23,6 +23,7 @@ def booking_tool(kind, description, got):
         ("The day, as dd/mm/yyyy.", "on 15 March 2031", "2031-03-15", "15/03/2031"),
         ("The day, as dd/mm/yyyy.", "on 3 April 2031", "03/04/2031", "03/04/2031"),
         ("The day, as dd/mm/yyyy.", "on 03/04/2031", "2031-03-04", "03/04/2031"),
+        ("mm/dd/yyyy", "per il 03/04/2031", "2031-04-03", "04/03/2031"),
         ("YYYY-MM-DD", "as last Monday", "Monday", "Monday"),
         ("The day (MM-DD-YY)", "on 3 April 2031", "2031-04-03", "04-03-31"),
         ("YYYYMMDD", "on 3 April 2031", "2031-04-03", "20310403"),

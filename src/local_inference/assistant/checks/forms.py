@@ -51,8 +51,9 @@ def _in_form(value: Value, form: str, facts: Facts) -> str:
     if moment.times or not moment.days:
         return ""
     if value.value == moment.days[0].isoformat():
-        # Of the readings of the user's 03/04/2031, the form says which is meant.
-        typed = [facts.request[said.start : said.end] for said in facts.moments if moment.days[0] in said.days]
+        # In English, 03/04/2031 has two readings, and the form is the only sign of which is usual in this app.
+        moments = facts.moments if facts.is_english else []
+        typed = [facts.request[said.start : said.end] for said in moments if moment.days[0] in said.days]
         day = next(filter(None, (_read_as(form, text) for text in typed)), moment.days[0])
         return day.strftime(form)
     # Words such as "Monday" and "3 March" are only as clear as the request makes them.
