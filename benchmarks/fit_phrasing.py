@@ -67,11 +67,11 @@ def choices_in(app, kept):
     """With the other clues too, so that the pairs learn only what those do not tell."""
     setting = clues.Setting(app.tools, [])
     for label, message in app.labelled:
-        said = phrasing.Phrasing(message)
-        others = clues.ClueFinder(RequestFacts(message, datetime.now()), setting).without_phrasing()
+        said = RequestFacts(message, datetime.now())
+        others = clues.ClueFinder(said, setting).without_phrasing()
         features = [
             {name: CLUE_SCALE * strength for name, strength in found.items()}
-            | dict.fromkeys(map("\t".join, pairs_of(said, tool) & kept), 1)
+            | dict.fromkeys(map("\t".join, pairs_of(said.phrasing, tool) & kept), 1)
             for tool, found in zip([*app.tools, None], others, strict=True)
         ]
         right = [label in (tool.name, "follow") for tool in app.tools]

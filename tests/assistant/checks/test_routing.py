@@ -9,6 +9,8 @@ from local_inference.assistant.checks.routing import Route
 from local_inference.assistant.checks.tool_kinds import changes
 from local_inference.testing import Says, ScriptError
 
+from .calls import call, weighed
+
 
 def route(clinic, request, *earlier):
     return Route(request, [*earlier, Message.user(request)], clinic.tools(), datetime.now())
@@ -38,8 +40,8 @@ def test_the_words_speak_for_no_tool(clinic, request_):
 
 
 def test_a_follow_up_goes_to_the_tool_of_the_turn_before(clinic):
-    call = ToolCall("get_pollen", {"city": "Rome"})
-    earlier = [Message.user("Pollen in Rome?"), Message("assistant", tool_calls=(call,)), Message.tool(call, "310")]
+    rome = call("get_pollen", city="Rome")
+    earlier = [Message.user("Pollen in Rome?"), Message("assistant", tool_calls=(rome,)), Message.tool(rome, "310")]
     assert route(clinic, "and Oslo?", *earlier).chance_of(clinic.get_pollen) > 0.9
     assert route(clinic, "and Oslo?").chance_of(clinic.get_pollen) < 0.6
 
@@ -136,7 +138,7 @@ def test_mere_talk_is_told_from_a_request_that_no_tool_fits(clinic, request_, is
 
 @pytest.mark.parametrize("request_", ["What is your return policy?", "Let me talk to a real person"])
 def test_a_call_is_tried_for_a_question_or_a_wish_that_sounds_like_chat(checked, measured, request_):
-    outcome = checked(Says(calls=[ToolCall("list_visits", {})], odds=-9), "No.", "No.").send(request_)
+    outcome = checked(weighed(call("list_visits"), odds=-9), "No.", "No.").send(request_)
     assert "held_back" in [note.action for note in outcome.checks]
 
 

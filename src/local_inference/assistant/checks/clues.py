@@ -12,7 +12,7 @@ from typing import TypeAlias
 
 from local_inference.assistant.checks import moods
 from local_inference.assistant.checks.parameters import Needs, takes_an_email
-from local_inference.assistant.checks.phrasing import NO_TOOL, Phrasing, deed_traits, subject_traits
+from local_inference.assistant.checks.phrasing import NO_TOOL, deed_traits, subject_traits
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.terms import SMALL_WORDS, terms, word_set
 from local_inference.assistant.checks.tool_kinds import (
@@ -108,11 +108,10 @@ class ClueFinder:
 
     def all(self) -> list[Clues]:
         """Those for each tool, and last those for none."""
-        said = Phrasing(self._text)
         traits = [*(deed_traits(tool) | subject_traits(tool) for tool in self._setting.tools), {NO_TOOL}]
         return [
             clues | {"phrasing": score, "phrasing_if_few": score / max(len(self._setting.tools), 1)}
-            for clues, score in zip(self.without_phrasing(), map(said.score, traits), strict=True)
+            for clues, score in zip(self.without_phrasing(), map(self._said.phrasing.score, traits), strict=True)
         ]
 
     def without_phrasing(self) -> list[Clues]:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from local_inference.assistant.checks.foreign import is_foreign
 from local_inference.assistant.checks.moods import is_italian, is_remark
+from local_inference.assistant.checks.phrasing import Phrasing
 from local_inference.assistant.checks.terms import terms
 from local_inference.assistant.language.dates import Moment, find_moments
 from local_inference.assistant.language.numbers import SaidNumber, find_numbers
@@ -35,6 +36,10 @@ class RequestFacts:
     @cached_property
     def request_terms(self) -> frozenset[str]:
         return terms(self.request)
+
+    @cached_property
+    def phrasing(self) -> Phrasing:
+        return Phrasing(self.request)
 
     @cached_property
     def is_foreign(self) -> bool:

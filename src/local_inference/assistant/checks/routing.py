@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from local_inference.assistant.checks.clues import ClueFinder, Clues, Setting
 from local_inference.assistant.checks.moods import has_a_courtesy, has_a_wish, orders_a_deed, parts_of
-from local_inference.assistant.checks.phrasing import CHAT, Phrasing
+from local_inference.assistant.checks.phrasing import CHAT
 from local_inference.assistant.checks.purposes import likeliest_use
 from local_inference.assistant.checks.request import RequestFacts
 from local_inference.assistant.checks.shipped import shipped
@@ -53,7 +53,7 @@ class Route:
         """That it asks nothing of the app, not even what no tool does."""
         if self.is_unread or (has_a_wish(self.said.request) and orders_a_deed(self.said.request)):
             return 0
-        return self.chance_of_none / (1 + math.exp(-Phrasing(self.said.request).score({CHAT})))
+        return self.chance_of_none / (1 + math.exp(-self.said.phrasing.score({CHAT})))
 
     def chance_of(self, tool: Tool) -> float:
         """That of the whole message, or of the part of it that speaks most for the tool."""

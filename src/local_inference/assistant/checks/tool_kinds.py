@@ -31,6 +31,7 @@ _CHANGING = (
     | _ALTERING
     | word_set("delete remove cancel mark turn start stop assign approve reject reset restart elimina annulla")
 )
+_TOOL_VERBS = READING | _CHANGING
 # A user may say any verb of a group for a tool that is named with another.
 _SYNONYMS = (
     word_set(
@@ -207,7 +208,7 @@ def forbids(message: str, tool: Tool) -> bool:
 
 def subject_of(tool: Tool) -> frozenset[str]:
     """The terms of what a tool works on: "event" for `move_event`."""
-    return terms(" ".join(word for word in words(tool.name) if word not in READING | _CHANGING))
+    return terms(" ".join(word for word in words(tool.name) if word not in _TOOL_VERBS))
 
 
 def key_parameters(tool: Tool, tools: Sequence[Tool]) -> set[str]:
@@ -269,11 +270,11 @@ def verb_in(text: str) -> str:
     A name may begin with a namespace, as in `github_create_issue` or `flight.book`. A description may say "Creates".
     """
     first, *rest = words(text[:80]) or [""]
-    if " " not in text and (method := words(text.rpartition(".")[2])[:1]) and method[0] in READING | _CHANGING:
+    if " " not in text and (method := words(text.rpartition(".")[2])[:1]) and method[0] in _TOOL_VERBS:
         return method[0]
     if first.removesuffix("s") in _CHANGING and " " in text:
         return first.removesuffix("s")
-    if " " in text or first in READING | _CHANGING | _ENDING:
+    if " " in text or first in _TOOL_VERBS or first in _ENDING:
         return first
     # "Issues update" is a deed, and "status update" a thing.
     is_namespace = first.endswith("s") and not first.endswith(("ss", "us"))

@@ -47,8 +47,7 @@ class Answerer:
             self._drafter.retire(draft)
             if asks_for_abilities(self._facts.request) and not own_calls:
                 return _fixed(abilities_if_untold(self._drafter.tools, "", self._texts))
-            is_a_remark = self._checks.calls and is_only_a_remark(self._facts, self._drafter.route)
-            if not own_calls and (self._facts.only_declines or is_a_remark):
+            if not own_calls and self._waits_for_no_answer():
                 return self.pass_over()
             return self.account()
         done = self._facts.deeds(own_calls)
@@ -64,6 +63,10 @@ class Answerer:
         if draft.gate and asks_for_abilities(self._facts.request):
             self._editor.remark(abilities_if_untold(self._drafter.tools, draft.result.text, self._texts))
         return Screened(draft)
+
+    def _waits_for_no_answer(self) -> bool:
+        facts = self._facts
+        return facts.only_declines or (self._checks.calls and is_only_a_remark(facts, self._drafter.route))
 
     def _passed_readings(self) -> list[CallItem]:
         """Those that a question's words speak for, from which the model has gone on to another tool."""
